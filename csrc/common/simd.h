@@ -1,0 +1,236 @@
+// Vectors as wide as the instruction set being compiled (USVS_ISA names its namespace).
+// Kernels use the compiler's vector operators; the few things that those lack are here.
+#pragma once
+
+#include <type_traits>
+#include <utility>
+
+#include "common/half.h"
+#include "common/tensor.h"
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#else
+#error "usvs-ext supports x86-64 and 64-bit Arm"
+#endif
+
+#define USVS_INLINE inline __attribute__((always_inline))
+#define USVS_UNROLL _Pragma("GCC unroll 32")
+
+namespace usvs::USVS_ISA {
+
+#if defined(__AVX512BW__)
+constexpr int kBytes = 64;
+#define USVS_X86(name) _mm512_##name
+using Register = __m512i;
+#elif defined(__AVX2__)
+constexpr int kBytes = 32;
+#define USVS_X86(name) _mm256_##name
+using Register = __m256i;
+#elif defined(__x86_64__)
+constexpr int kBytes = 16;
+#define USVS_X86(name) _mm_##name
+using Register = __m128i;
+#else
+constexpr int kBytes = 16;
+#endif
+
+template <class T>
+constexpr int kLanesOf = kBytes / sizeof(T);
+constexpr int kLanes = kLanesOf<float>;
+
+template <class T, int N>
+struct VectorType {
+  typedef T type __attribute__((vector_size(N * sizeof(T))));
+};
+template <class T, int N = kLanesOf<T>>
+using Vec = typename VectorType<T, N>::type;
+
+// The integer as wide as a float type, which is what comparing its vectors gives.
+template <class Real>
+using IntLike = std::conditional_t<sizeof(Real) == 8, int64_t, int32_t>;
+
+using Floats = Vec<float>;
+using Ints = Vec<int32_t>;
+using Shorts = Vec<int16_t>;
+using Bytes = Vec<int8_t>;
+
+template <class T>
+USVS_INLINE Vec<T> splat(T value) {
+  return value - Vec<T>{};
+}
+
+template <class T>
+USVS_INLINE Vec<T> load(const T* from) {
+  Vec<T> v;
+  std::memcpy(&v, from, sizeof(v));
+  return v;
+}
+
+template <class T>
+USVS_INLINE void store(T* to, Vec<T> v) {
+  std::memcpy(to, &v, sizeof(v));
+}
+
+// The first `count` values (any number), with `fill` in the other lanes.
+template <class T>
+USVS_INLINE Vec<T> load_some(const T* from, int64_t count, T fill = 0) {
+  if (count >= kLanesOf<T>) return load(from);
+  Vec<T> v = splat(fill);
+  for (int i = 0; i < count; ++i) v[i] = from[i];
+  return v;
+}
+
+template <class T>
+USVS_INLINE void store_some(T* to, Vec<T> v, int64_t count) {
+  if (count >= kLanesOf<T>) return store(to, v);
+  for (int i = 0; i < count; ++i) to[i] = v[i];
+}
+
+USVS_INLINE Floats load(const BFloat16* from) {
+  Vec<uint16_t, kLanes> bits;
+  std::memcpy(&bits, from, sizeof(bits));
+  return Floats(__builtin_convertvector(bits, Vec<uint32_t>) << 16);
+}
+
+USVS_INLINE void store(BFloat16* to, Floats v) {
+  using Narrow = Vec<uint16_t, kLanes>;
+  const Narrow bits = __builtin_convertvector(round_to_bfloat16(Vec<uint32_t>(v)), Narrow);
+  std::memcpy(static_cast<void*>(to), &bits, sizeof(bits));
+}
+
+USVS_INLINE Floats load(const Half* from) {
+#if defined(__AVX512BW__)
+  return _mm512_cvtph_ps(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)));
+#elif defined(__AVX2__)
+  return _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
+#elif defined(__aarch64__)
+  return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(&from->bits)));
+#else
+  return Floats{from[0], from[1], from[2], from[3]};
+#endif
+}
+
+USVS_INLINE void store(Half* to, Floats v) {
+#if defined(__AVX512BW__)
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), _mm512_cvtps_ph(v, 0));
+#elif defined(__AVX2__)
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm256_cvtps_ph(v, 0));
+#elif defined(__aarch64__)
+  vst1_u16(&to->bits, vreinterpret_u16_f16(vcvt_f16_f32(v)));
+#else
+  for (int i = 0; i < kLanes; ++i) to[i] = v[i];
+#endif
+}
+
+// Bit i is set where lane i of a comparison's result is true.
+USVS_INLINE uint64_t lane_bits(Ints truth) {
+#if defined(__AVX512BW__)
+  return _mm512_movepi32_mask(Register(truth));
+#elif defined(__x86_64__)
+  return USVS_X86(movemask_ps)(Floats(truth));
+#else
+  return vaddvq_s32(truth & Ints{1, 2, 4, 8});
+#endif
+}
+
+USVS_INLINE uint64_t lane_bits(Bytes truth) {
+#if defined(__AVX512BW__)
+  return _mm512_movepi8_mask(Register(truth));
+#elif defined(__x86_64__)
+  return uint32_t(USVS_X86(movemask_epi8)(Register(truth)));
+#else
+  const Bytes weights{1, 2, 4, 8, 16, 32, 64, -128, 1, 2, 4, 8, 16, 32, 64, -128};
+  const uint8x16_t bits = uint8x16_t(truth & weights);
+  return vaddv_u8(vget_low_u8(bits)) | vaddv_u8(vget_high_u8(bits)) << 8;
+#endif
+}
+
+// Four vectors of ints as one of bytes, saturated and in order.
+USVS_INLINE Bytes narrow(Ints a, Ints b, Ints c, Ints d) {
+#if defined(__x86_64__)
+  const Register low = USVS_X86(packs_epi32)(Register(a), Register(b));
+  const Register high = USVS_X86(packs_epi32)(Register(c), Register(d));
+  const Ints packed = Ints(USVS_X86(packs_epi16)(low, high));
+  // Packing works within each 128 bits, so wider registers end up interleaved.
+  Ints order;
+  USVS_UNROLL
+  for (int i = 0; i < kLanes; ++i) order[i] = i % (kLanes / 4) * 4 + i / (kLanes / 4);
+  return Bytes(__builtin_shuffle(packed, order));
+#else
+  const int16x8_t low = vqmovn_high_s32(vqmovn_s32(a), b), high = vqmovn_high_s32(vqmovn_s32(c), d);
+  return vqmovn_high_s16(vqmovn_s16(low), high);
+#endif
+}
+
+// Each 32-bit lane holds two int16 values; gives the sum of their squares.
+USVS_INLINE Ints square_pairs(Shorts v) {
+#if defined(__x86_64__)
+  return Ints(USVS_X86(madd_epi16)(Register(v), Register(v)));
+#else
+  return vpaddq_s32(vmull_s16(vget_low_s16(v), vget_low_s16(v)), vmull_high_s16(v, v));
+#endif
+}
+
+// Folds the lanes together pairwise with `combine`.
+template <class V, class F>
+USVS_INLINE auto reduce(V v, F combine) {
+  constexpr int count = sizeof(V) / sizeof(v[0]);
+  USVS_UNROLL
+  for (int step = count / 2; step > 0; step /= 2) {
+    decltype(v < v) partner;
+    USVS_UNROLL
+    for (int i = 0; i < count; ++i) partner[i] = i ^ step;
+    v = combine(v, __builtin_shuffle(v, partner));
+  }
+  return v[0];
+}
+
+template <class V>
+USVS_INLINE auto sum_lanes(V v) {
+  return reduce(v, [](V a, V b) { return a + b; });
+}
+
+template <class V>
+USVS_INLINE auto max_lane(V v) {
+  return reduce(v, [](V a, V b) { return a > b ? a : b; });
+}
+
+// The sum of the lanes, read as unsigned.
+USVS_INLINE int64_t sum_bytes(Bytes v) {
+#if defined(__x86_64__)
+  return sum_lanes(Vec<int64_t>(USVS_X86(sad_epu8)(Register(v), Register{})));
+#else
+  return vaddlvq_u8(uint8x16_t(v));
+#endif
+}
+
+template <class V, int N>
+USVS_INLINE void transpose(V (&rows)[N]) {
+  USVS_UNROLL
+  for (int step = N / 2; step > 0; step /= 2) {
+    decltype(rows[0] < rows[0]) low, high;
+    USVS_UNROLL
+    for (int i = 0; i < N; ++i) {
+      low[i] = i & step ? N + i - step : i;
+      high[i] = i & step ? N + i : i + step;
+    }
+    USVS_UNROLL
+    for (int i = 0; i < N; ++i) {
+      if (i & step) continue;
+      const V a = rows[i], b = rows[i + step];
+      rows[i] = __builtin_shuffle(a, b, low);
+      rows[i + step] = __builtin_shuffle(a, b, high);
+    }
+  }
+}
+
+// Calls `visit` with the place of each set bit, lowest first.
+template <class F>
+USVS_INLINE void for_each_bit(uint64_t bits, F visit) {
+  for (; bits; bits &= bits - 1) visit(__builtin_ctzll(bits));
+}
+
+}  // namespace usvs::USVS_ISA
