@@ -1,0 +1,19 @@
+"""Water, sky and obstacles from a boat's camera. Importing this does not import torch."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from usvs_ext.errors import InputError
+
+if TYPE_CHECKING:
+    from usvs_ext.inference.predict import predict
+    from usvs_ext.inference.result import Result
+    from usvs_ext.inference.segmenter import Segmenter
+
+__all__ = ["InputError", "Result", "Segmenter", "predict"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"usvs_ext.inference.{name.lower()}"), name)

@@ -1,0 +1,5 @@
+"""The error that stands for a user's mistake, as opposed to a fault of ours."""
+
+
+class InputError(ValueError):
+    """A file, folder or setting can't be used. The message names it and says why."""

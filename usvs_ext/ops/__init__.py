@@ -1,0 +1,22 @@
+"""The native kernels as torch ops. Importing this registers them under ``torch.ops.usvs``."""
+
+from usvs_ext.ops.conv7x7 import conv7x7
+from usvs_ext.ops.depthwise_cross import depthwise_cross
+from usvs_ext.ops.median_pool import mean_max_median_pool, median_pool
+from usvs_ext.ops.recolor import recolor, resize_argmax
+from usvs_ext.ops.shuffle import channel_shuffle, shuffle_gate
+from usvs_ext.ops.shuffle_attention import shuffle_spatial_attention
+from usvs_ext.ops.slic import slic
+
+__all__ = [
+    "channel_shuffle",
+    "conv7x7",
+    "depthwise_cross",
+    "mean_max_median_pool",
+    "median_pool",
+    "recolor",
+    "resize_argmax",
+    "shuffle_gate",
+    "shuffle_spatial_attention",
+    "slic",
+]

@@ -1,0 +1,105 @@
+"""A dense 7×7 convolution that does a sixth of the arithmetic. See csrc/conv7x7/."""
+
+import math
+from collections.abc import Iterator
+from enum import IntEnum
+
+import torch
+from torch import Tensor
+
+from usvs_ext import reference
+from usvs_ext.ops.launch import launch, on_gpu
+from usvs_ext.ops.registry import autocast, define, register_batching, register_gradient
+from usvs_ext.ops.tensors import check_beside, check_map, empty_map
+
+PRODUCTS = 121
+LEAST_CHANNELS = 8
+"""With fewer on either side, the transforms cost more than they save."""
+CHUNK_VALUES = 1 << 22
+"""Images are taken a few at a time, so that their tiles stay near this many values."""
+
+
+class Transform(IntEnum):
+    """What a tile is of. Mirrors csrc/conv7x7/conv7x7.h."""
+
+    INPUT = 0
+    OUTPUT = 1
+    FILTER = 2
+    FLIPPED_FILTER = 3
+
+
+def conv7x7(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """``F.conv2d(x, weight, bias, padding=3)``, by Winograd's method for float32 on the CPU."""
+    x, weight, bias = autocast(x, weight, bias)
+    fast = x.dtype == torch.float32 and min(weight.shape[:2]) >= LEAST_CHANNELS
+    if not fast or on_gpu(x) or torch.onnx.is_in_onnx_export():
+        return reference.conv7x7(x, weight, bias)
+    return _conv(x, weight, bias)
+
+
+def _tile_count(x: Tensor) -> int:
+    return x.shape[0] * math.ceil(x.shape[2] / 4) * math.ceil(x.shape[3] / 4)
+
+
+def _tiles(x: Tensor, transform: Transform) -> Tensor:
+    count, channels = x.shape[0] if transform >= Transform.FILTER else _tile_count(x), x.shape[1]
+    # The extra cache line keeps the 121 streams from sharing one cache set.
+    strides = (count * channels + 16, channels, 1)
+    tiles = x.new_empty_strided((PRODUCTS, count, channels), strides)
+    launch("to_tiles", x, transform, tiles)
+    return tiles
+
+
+def _chunks(a: Tensor, b: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    values = PRODUCTS * _tile_count(a[:1]) * max(a.shape[1], b.shape[1])
+    images = max(1, CHUNK_VALUES // max(1, values))
+    return zip(a.split(images), b.split(images), strict=True)
+
+
+def _convolve(out: Tensor, x: Tensor, filters: Tensor, bias: Tensor | None) -> None:
+    for source, target in _chunks(x, out):
+        products = torch.bmm(_tiles(source, Transform.INPUT), filters)
+        launch("from_tiles", products, Transform.OUTPUT, bias, target)
+
+
+def _allocate(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    check_map(x)
+    if x.dtype != torch.float32 or x.is_cuda:
+        raise TypeError(f"this kernel takes float32 on the CPU, got {x.dtype} on {x.device}")
+    check_beside(x, weight, (weight.shape[0], x.shape[1], 7, 7), "weight")
+    check_beside(x, bias, weight.shape[:1], "bias")
+    return empty_map(x, weight.shape[0])
+
+
+def _fill(out: Tensor, x: Tensor, weight: Tensor, bias: Tensor) -> None:
+    _convolve(out, x, _tiles(weight, Transform.FILTER).mT, bias[None])
+
+
+def _allocate_gradients(grad: Tensor, x: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, ...]:
+    check_beside(x, grad, _allocate(x, weight, bias).shape, "grad")
+    return empty_map(x), empty_map(weight)
+
+
+def _fill_gradients(
+    out: tuple[Tensor, Tensor], grad: Tensor, x: Tensor, weight: Tensor, bias: Tensor
+) -> None:
+    grad_x, grad_weight = out
+    _convolve(grad_x, grad, _tiles(weight, Transform.FLIPPED_FILTER), None)
+    total = x.new_zeros(PRODUCTS, *weight.shape[:2])
+    for source, error in _chunks(x, grad):
+        total.baddbmm_(_tiles(error, Transform.OUTPUT).mT, _tiles(source, Transform.INPUT))
+    launch("from_tiles", total, Transform.FILTER, None, grad_weight)
+
+
+_conv = define("_conv7x7(Tensor x, Tensor weight, Tensor bias) -> Tensor", _allocate, _fill)
+_conv_backward = define(
+    "_conv7x7_backward(Tensor grad, Tensor x, Tensor weight, Tensor bias) -> (Tensor, Tensor)",
+    _allocate_gradients,
+    _fill_gradients,
+)
+register_gradient(
+    _conv,
+    lambda grads, *args: [*_conv_backward(*grads, *args), grads[0].sum((0, 2, 3))],
+    reference.conv7x7,
+)
+register_batching(_conv)

@@ -1,0 +1,51 @@
+"""Calling a native kernel on torch tensors."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from usvs_ext import native
+
+NO_CUDA_BUILD = f"usvs-ext was built without CUDA. {native._C.rebuild_advice}"
+_DTYPES = {getattr(torch, name): code for code, name in enumerate(native.DTYPES)}
+
+
+def on_gpu(x: Tensor) -> bool:
+    """Whether ops on ``x`` take their CUDA routes."""
+    return x.is_cuda
+
+
+def launch(kernel: str, first: Tensor, *rest: Any) -> None:
+    """Run a kernel on the device of ``first``. An empty ``first`` means that there is no work."""
+    if first.numel() == 0:
+        return
+    arguments = [
+        (a.data_ptr(), _DTYPES[a.dtype], a.shape, a.stride()) if isinstance(a, Tensor) else a
+        for a in (first, *rest)
+    ]
+    if on_gpu(first):
+        _launch_cuda(kernel, first.device, arguments)
+    else:
+        getattr(native.cpu, kernel)(native._C.Context(torch.get_num_threads()), *arguments)
+
+
+def _launch_cuda(kernel: str, device: torch.device, arguments: list[Any]) -> None:
+    if not native._C.cuda_architectures:
+        raise RuntimeError(NO_CUDA_BUILD)
+    with torch.cuda.device(device):
+        stream = torch.cuda.current_stream().cuda_stream
+        context = native._C.Context(device.index, stream, scratch_allocator(device))
+        getattr(native._C.cuda, kernel)(context, *arguments)
+
+
+def scratch_allocator(device: torch.device) -> Callable[[int], int]:
+    """A function from a byte count to an address, whose memory lives as long as it does."""
+    held = []
+
+    def allocate(count: int) -> int:
+        held.append(torch.empty(count, dtype=torch.uint8, device=device))
+        return held[-1].data_ptr()
+
+    return allocate

@@ -1,0 +1,57 @@
+"""Global mean, max and median pooling."""
+
+import torch
+from torch import Tensor
+
+from usvs_ext import reference
+from usvs_ext.ops.launch import launch
+from usvs_ext.ops.registry import define, define_composite, register_batching, register_gradient
+from usvs_ext.ops.tensors import check_beside, check_map, empty_map
+
+
+def mean_max_median_pool(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Each plane's mean, max and lower median as three (N, C, 1, 1) tensors, from one read."""
+    if torch.onnx.is_in_onnx_export():
+        return reference.mean_max_median_pool(x)
+    return _pool(x)
+
+
+def median_pool(x: Tensor) -> Tensor:
+    """Each plane's lower median, as (N, C, 1, 1)."""
+    return mean_max_median_pool(x)[2]
+
+
+def _allocate(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    check_map(x)
+    n, c, h, w = x.shape
+    if h * w == 0:
+        raise ValueError(f"can't pool planes that have no cells: x has shape {tuple(x.shape)}")
+    return x.new_empty(n, c, 1, 1), x.new_empty(n, c, 1, 1), x.new_empty(n, c, 1, 1)
+
+
+def _allocate_gradient(x: Tensor, *pooled: Tensor) -> Tensor:
+    check_map(x)
+    for tensor in pooled:
+        check_beside(x, tensor, (*x.shape[:2], 1, 1), "a pooled tensor")
+    return empty_map(x)
+
+
+_pool = define(
+    "mean_max_median_pool(Tensor x) -> (Tensor, Tensor, Tensor)",
+    _allocate,
+    lambda out, x: launch("median_pool", x, *out),
+)
+_pool_backward = define(
+    "_median_pool_backward(Tensor x, Tensor max, Tensor median,"
+    " Tensor grad_mean, Tensor grad_max, Tensor grad_median) -> Tensor",
+    _allocate_gradient,
+    lambda out, *tensors: launch("median_pool_backward", *tensors, out),
+)
+register_gradient(
+    _pool,
+    lambda grads, x, mean, highest, median: [_pool_backward(x, highest, median, *grads)],
+    reference.mean_max_median_pool,
+    saves_output=True,
+)
+register_batching(_pool)
+define_composite("median_pool(Tensor x) -> Tensor", median_pool)

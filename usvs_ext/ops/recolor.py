@@ -1,0 +1,116 @@
+"""From a network's low-resolution logits to a full-size mask, refined by superpixels."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from usvs_ext import native
+from usvs_ext.ops.launch import launch
+from usvs_ext.ops.registry import define, register_batching
+from usvs_ext.ops.tensors import check_map
+from usvs_ext.reference.recolor import LOGIT_UNIT
+from usvs_ext.slic_plan import MAX_PIXELS
+
+MODES = ("off", "safe", "majority")
+MAX_CLASSES = 255
+MAX_STRENGTH = 64
+
+
+def recolor(
+    scores: Tensor,
+    superpixels: Tensor,
+    mode: str = "safe",
+    strength: float | Sequence[float] = 1.0,
+    protect: Sequence[int] = (0,),
+    num_superpixels: int | None = None,
+) -> Tensor:
+    """Turn (N, K, h, w) logits into an (N, H, W) uint8 mask at the size of ``superpixels``.
+
+    Each pixel's own class is its highest bilinearly resized logit, and is its vote in its
+    superpixel. ``"majority"`` gives all pixels the winner. ``"safe"`` adds ``strength`` (one number,
+    or one for each class) times each class's share of the votes to its logit, and never changes a
+    pixel whose own class is in ``protect``. Pixels with a negative label keep their own class.
+
+    ``num_superpixels``, any number above the highest label, saves a search, and on a GPU a wait.
+    """
+    strengths = [strength] if isinstance(strength, int | float) else list(strength)
+    return _recolor(scores.detach(), superpixels, mode, strengths, protect, num_superpixels)
+
+
+def resize_argmax(scores: Tensor, size: Sequence[int]) -> Tensor:
+    """Each pixel's own class at ``size``: ``recolor`` without superpixels."""
+    return _resize_argmax(scores.detach(), size)
+
+
+def _allocate_mask(scores: Tensor, size: Sequence[int]) -> Tensor:
+    check_map(scores, "scores (the logits, not a mask)")
+    if not 1 <= scores.shape[1] <= MAX_CLASSES or 0 in scores.shape[2:]:
+        raise ValueError(
+            f"scores must have 1 to {MAX_CLASSES} classes and some cells, got {tuple(scores.shape)}"
+        )
+    if len(size) != 2 or min(size) < 1 or size[0] * size[1] > MAX_PIXELS:
+        raise ValueError(f"the mask must have 1 to {MAX_PIXELS} pixels, got size {tuple(size)}")
+    return scores.new_empty(scores.shape[0], *size, dtype=torch.uint8)
+
+
+def _allocate(scores: Tensor, superpixels: Tensor, *settings: object) -> Tensor:
+    if superpixels.dtype not in (torch.int32, torch.int64) or superpixels.device != scores.device:
+        raise TypeError(
+            f"superpixels must be int32 or int64 on {scores.device}, "
+            f"got {superpixels.dtype} on {superpixels.device}"
+        )
+    if superpixels.dim() != 3 or superpixels.shape[:1] != scores.shape[:1]:
+        raise ValueError(
+            f"superpixels must be (N, H, W) with the N of scores {tuple(scores.shape)}, "
+            f"got {tuple(superpixels.shape)}"
+        )
+    return _allocate_mask(scores, superpixels.shape[1:])
+
+
+def _fill_own(mask: Tensor, scores: Tensor, size: object = None) -> None:
+    settings = native._C.RecolorSettings(MODES.index("off"), 0, [], [])
+    launch("recolor", scores.float(), None, settings, mask.unsqueeze(1))
+
+
+def _fill(
+    mask: Tensor,
+    scores: Tensor,
+    superpixels: Tensor,
+    mode: str = "safe",
+    strength: Sequence[float] = (1.0,),
+    protect: Sequence[int] = (0,),
+    count: int | None = None,
+) -> None:
+    classes, pixels = scores.shape[1], mask.shape[1] * mask.shape[2]
+    if mode not in MODES:
+        raise ValueError(f"mode must be one of {', '.join(MODES)}, got {mode!r}")
+    if len(strength) not in (1, classes) or not all(0 <= s <= MAX_STRENGTH for s in strength):
+        raise ValueError(f"strength must be 1 or {classes} numbers from 0 to {MAX_STRENGTH}")
+    if not all(0 <= k < classes for k in protect):
+        raise ValueError(f"protect must hold class ids below {classes}, got {protect}")
+    if mode == "off" or mask.numel() == 0:
+        return _fill_own(mask, scores)
+    if count is None:
+        count = max(0, int(superpixels.max()) + 1)
+    if not 0 <= count <= pixels + 1:
+        raise ValueError(f"superpixel labels can't go above the pixel count, {pixels}: got {count}")
+    fixed = [round(s * LOGIT_UNIT) for s in strength] * (classes // len(strength))
+    settings = native._C.RecolorSettings(MODES.index(mode), count, fixed, protect)
+    if superpixels.dtype == torch.int64:
+        superpixels = superpixels.clamp(-1, count).int()
+    labels = superpixels.contiguous().unsqueeze(1)
+    launch("recolor", scores.float(), labels, settings, mask.unsqueeze(1))
+
+
+_recolor = define(
+    'recolor(Tensor scores, Tensor superpixels, str mode="safe", float[] strength=[1.0],'
+    " int[] protect=[0], SymInt? num_superpixels=None) -> Tensor",
+    _allocate,
+    _fill,
+)
+register_batching(_recolor, 2)
+_resize_argmax = define(
+    "resize_argmax(Tensor scores, SymInt[] size) -> Tensor", _allocate_mask, _fill_own
+)
+register_batching(_resize_argmax)

@@ -1,0 +1,96 @@
+"""Registering an op under ``torch.ops.usvs``, with the rules that every op needs."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+LIBRARY = torch.library.Library("usvs", "DEF")
+Function = Callable[..., Any]
+
+
+def define(schema: str, allocate: Function, fill: Function) -> Any:
+    """Register an op and return it.
+
+    ``allocate(*args)`` checks the arguments and returns empty results; it is also the rule for
+    fake and meta tensors. ``fill(results, *args)`` computes them.
+    """
+    name = LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
+
+    def run(*args: Any) -> Any:
+        results = allocate(*args)
+        fill(results, *args)
+        return results
+
+    LIBRARY.impl(name, run, "CPU")
+    LIBRARY.impl(name, run, "CUDA")
+    torch.library.register_fake(f"usvs::{name}", allocate, lib=LIBRARY)
+    return getattr(torch.ops.usvs, name).default
+
+
+def define_composite(schema: str, function: Function) -> Any:
+    """Register an op that is made of other ops, from which it gets all its rules."""
+    name = LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
+    LIBRARY.impl(name, function, "CompositeImplicitAutograd")
+    return getattr(torch.ops.usvs, name).default
+
+
+def register_gradient(op: Any, backward: Function, twin: Function, saves_output: bool = False) -> None:
+    """``backward(grads, *args)`` gives the gradients of the leading tensor arguments.
+
+    With ``saves_output`` the op's results follow ``args``. When the gradient must itself be
+    differentiable, autograd works it out from the plain-torch ``twin`` instead.
+    """
+
+    def save(ctx: Any, inputs: Sequence[Any], output: Any) -> None:
+        ctx.count = sum(isinstance(value, Tensor) for value in inputs)
+        ctx.settings = inputs[ctx.count :]
+        ctx.save_for_backward(*inputs[: ctx.count], *(output if saves_output else ()))
+
+    def differentiate(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        saved = ctx.saved_tensors
+        tensors, outputs = saved[: ctx.count], saved[ctx.count :]
+        if torch.is_grad_enabled():
+            results, pull_back = torch.func.vjp(lambda *t: twin(*t, *ctx.settings), *tensors)[:2]
+            found = pull_back(grads if isinstance(results, tuple) else grads[0])
+        else:
+            found = backward(grads, *tensors, *ctx.settings, *outputs)
+        return *found, *[None] * len(ctx.settings)
+
+    torch.library.register_autograd(op, differentiate, setup_context=save, lib=LIBRARY)
+
+
+def register_batching(op: Any, batched: int = 1) -> None:
+    """``vmap`` folds its axis into the batch of the first ``batched`` arguments.
+
+    If it maps over any other argument, such as a weight, the op runs once for each entry.
+    """
+
+    def rule(info: Any, dims: Sequence[int | None], *args: Any) -> tuple[Any, Any]:
+        size = info.batch_size
+        pairs = list(zip(args, dims, strict=False))
+        if any(isinstance(dim, int) for dim in dims[batched:]):
+            calls = [
+                op(*(a.select(d, i) if isinstance(d, int) else a for a, d in pairs))
+                for i in range(size)
+            ]
+            if isinstance(calls[0], Tensor):
+                return torch.stack(calls), 0
+            return tuple(map(torch.stack, zip(*calls, strict=True))), 0
+        moved = [a.expand(size, *a.shape) if d is None else a.movedim(d, 0) for a, d in pairs[:batched]]
+        results = op(*(a.flatten(0, 1) for a in moved), *args[batched:])
+        if isinstance(results, Tensor):
+            return results.unflatten(0, moved[0].shape[:2]), 0
+        return tuple(result.unflatten(0, moved[0].shape[:2]) for result in results), 0
+
+    torch.library.register_vmap(op, rule, lib=LIBRARY)
+
+
+def autocast(*tensors: Tensor) -> Sequence[Tensor]:
+    """The tensors in autocast's type where it is on, as torch's convolutions would take them."""
+    device = tensors[0].device.type
+    if device == "meta" or not torch.is_autocast_enabled(device):
+        return tensors
+    dtype = torch.get_autocast_dtype(device)
+    return [t if t.dtype == torch.float64 else t.to(dtype) for t in tensors]

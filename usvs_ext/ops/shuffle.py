@@ -1,0 +1,70 @@
+"""Channel shuffle, alone and fused with a sigmoid gate."""
+
+import torch
+from torch import Tensor
+
+from usvs_ext import reference
+from usvs_ext.ops.launch import launch
+from usvs_ext.ops.registry import define, register_batching, register_gradient
+from usvs_ext.ops.tensors import check_beside, check_map, empty_map
+
+
+def channel_shuffle(x: Tensor, groups: int) -> Tensor:
+    """Interleave groups of channels: output ``groups·j + g`` is input ``g·C/groups + j``."""
+    if torch.onnx.is_in_onnx_export():
+        return reference.channel_shuffle(x, groups)
+    return _shuffle(x, groups)
+
+
+def shuffle_gate(x: Tensor, logits: Tensor, groups: int = 1) -> Tensor:
+    """``channel_shuffle(x * sigmoid(logits), groups)`` in one pass, keeping no gate for backward."""
+    if x.dtype != logits.dtype and x.is_floating_point():  # as under autocast
+        dtype = torch.promote_types(x.dtype, logits.dtype)
+        x, logits = x.to(dtype), logits.to(dtype)
+    if torch.onnx.is_in_onnx_export():
+        return reference.shuffle_gate(x, logits, groups)
+    return _gate(x, logits, groups)
+
+
+def allocate_shuffled(x: Tensor, groups: int) -> Tensor:
+    """Check that ``x`` can be shuffled, and make room for the result."""
+    check_map(x)
+    if groups < 1 or x.shape[1] % groups:
+        raise ValueError(f"{x.shape[1]} channels can't be divided into {groups} groups")
+    return empty_map(x)
+
+
+def _allocate_gated(x: Tensor, logits: Tensor, groups: int) -> Tensor:
+    check_beside(x, logits, x.shape, "logits")
+    return allocate_shuffled(x, groups)
+
+
+def _allocate_gradients(grad: Tensor, x: Tensor, logits: Tensor, groups: int) -> tuple[Tensor, ...]:
+    check_beside(x, grad, x.shape, "grad")
+    return _allocate_gated(x, logits, groups), empty_map(x)
+
+
+_shuffle = define(
+    "channel_shuffle(Tensor x, SymInt groups) -> Tensor",
+    allocate_shuffled,
+    lambda out, *args: launch("channel_shuffle", *args, out),
+)
+torch.library.register_autograd(
+    _shuffle,
+    lambda ctx, grad: (_shuffle(grad, max(1, grad.shape[1] // ctx.groups)), None),
+    setup_context=lambda ctx, inputs, output: setattr(ctx, "groups", inputs[1]),
+)
+register_batching(_shuffle)
+
+_gate = define(
+    "shuffle_gate(Tensor x, Tensor logits, int groups) -> Tensor",
+    _allocate_gated,
+    lambda out, *args: launch("shuffle_gate", *args, out),
+)
+_gate_backward = define(
+    "_shuffle_gate_backward(Tensor grad, Tensor x, Tensor logits, int groups) -> (Tensor, Tensor)",
+    _allocate_gradients,
+    lambda out, *args: launch("shuffle_gate_backward", *args, *out),
+)
+register_gradient(_gate, lambda grads, *args: _gate_backward(*grads, *args), reference.shuffle_gate)
+register_batching(_gate, 2)
