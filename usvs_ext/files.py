@@ -1,0 +1,51 @@
+"""Listing and writing files the same way everywhere."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from usvs_ext.errors import InputError
+
+
+def natural_key(path: Path) -> list[list[str | int]]:
+    """Sort key that puts ``frame2`` before ``frame10``."""
+    return [
+        [int(run) if i % 2 else run.casefold() for i, run in enumerate(re.split(r"(\d+)", part))]
+        for part in path.parts
+    ]
+
+
+def list_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """Files with these suffixes anywhere under ``folder``, in natural order, hidden ones aside."""
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename}: {error.strerror}")
+
+    found = []
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [Path(parent, name) for name in names if not name.startswith(".")]
+    wanted = [path for path in found if path.suffix.lower() in suffixes]
+    return sorted(wanted, key=lambda path: (natural_key(path), path))
+
+
+def make_fresh_folder(folder: Path) -> None:
+    """Create ``folder``, refusing one that already holds something."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} already exists and is not an empty folder: choose another")
+    folder.mkdir(parents=True, exist_ok=True)
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces ``path`` only once the block has ended well."""
+    scratch = path.with_name(f".{path.name}.partial")
+    try:
+        yield scratch
+        with scratch.open("rb") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)

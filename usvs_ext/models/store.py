@@ -1,0 +1,59 @@
+"""Creating models by name, and keeping them in self-describing safetensors files."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from usvs_ext.errors import InputError
+from usvs_ext.files import atomic_write
+from usvs_ext.model_info import BUNDLED_MODEL, ModelInfo
+from usvs_ext.models.usvs_net import USVSNet
+
+ARCHITECTURES = {"usvs-net": USVSNet}
+
+
+def create_model(name: str = "usvs-net", num_classes: int = 3, **options: Any) -> USVSNet:
+    """A new network. With ``pretrained=True`` its encoder starts from timm's ImageNet weights."""
+    if name not in ARCHITECTURES:
+        raise InputError(f"unknown model {name!r}: choose from {', '.join(ARCHITECTURES)}")
+    return ARCHITECTURES[name](num_classes, **options)
+
+
+def read_model_info(path: str | os.PathLike[str] = BUNDLED_MODEL) -> ModelInfo:
+    """The classes, input size and other settings stored in a model file."""
+    path = Path(path)
+    if not path.is_file():
+        raise InputError(f"{path}: no such model file")
+    try:
+        with safe_open(path, "pt") as file:
+            return ModelInfo.from_metadata(file.metadata(), path)
+    except SafetensorError as error:
+        raise InputError(f"{path} is not a whole .safetensors file ({error})") from error
+
+
+def load_model(path: str | os.PathLike[str] = BUNDLED_MODEL) -> USVSNet:
+    """The network in a model file, in float32 and evaluation mode. Nothing is unpickled."""
+    info = read_model_info(path)
+    with safe_open(path, "pt") as file:
+        weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    try:
+        model = create_model(info.architecture, len(info.classes), pretrained=False, **info.options)
+        model.load_state_dict(weights)
+    except (RuntimeError, TypeError) as error:
+        raise InputError(f"{path}: the weights don't fit the stated architecture") from error
+    if not all(weight.isfinite().all() for weight in weights.values()):
+        raise InputError(f"{path}: the weights hold NaN or infinite values")
+    return model.eval()
+
+
+def save_model(model: USVSNet, info: ModelInfo, path: str | os.PathLike[str]) -> None:
+    """Write a model file atomically. Filters are stored in half precision, the rest as it is."""
+    weights = {
+        name: (value.half() if value.ndim > 1 else value).cpu().contiguous()
+        for name, value in model.state_dict().items()
+    }
+    with atomic_write(Path(path)) as scratch:
+        scratch.write_bytes(save(weights, info.to_metadata()))

@@ -1,0 +1,41 @@
+"""GCSA, the global channel-spatial attention of the USVS-Net paper."""
+
+from torch import Tensor, nn
+
+from usvs_ext import ops
+from usvs_ext.nn.layers import Conv7x7, pointwise
+
+GROUPS = 4
+
+
+class GCSA(nn.Module):
+    """GCSA, with the circulated module's constructor and checkpoint keys.
+
+    The output has the input's shape, and its channels stay shuffled.
+    """
+
+    def __init__(self, in_channels: int, rate: int = 4) -> None:
+        super().__init__()
+        if in_channels % GROUPS:
+            raise ValueError(f"{in_channels} channels can't be divided into {GROUPS} groups")
+        hidden = max(1, int(in_channels / rate))
+        self.channel_attention = nn.Sequential(
+            nn.Linear(in_channels, hidden), nn.ReLU(inplace=True), nn.Linear(hidden, in_channels)
+        )
+        self.spatial_attention = nn.Sequential(
+            Conv7x7(in_channels, hidden),
+            nn.BatchNorm2d(hidden),
+            nn.ReLU(inplace=True),
+            Conv7x7(hidden, in_channels),
+            nn.BatchNorm2d(in_channels),
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        squeeze, relu, expand = self.channel_attention
+        logits = pointwise(relu(pointwise(x, squeeze)), expand)
+        first, norm, _, second, _ = self.spatial_attention
+        if isinstance(norm, nn.Identity):  # after fold_for_inference
+            filters = [conv.get_parameter(name) for conv in (first, second) for name in ("weight", "bias")]
+            return ops.shuffle_spatial_attention(ops.shuffle_gate(x, logits), *filters)
+        s = ops.shuffle_gate(x, logits, GROUPS)
+        return ops.shuffle_gate(s, self.spatial_attention(s))

@@ -1,0 +1,91 @@
+"""MECS, the median-enhanced channel and spatial attention of the USVS-Net paper."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from usvs_ext import ops
+
+STRIPS = ((1, 7), (7, 1), (1, 11), (11, 1), (1, 21), (21, 1))
+CROSS_SIZE = 21
+
+
+class MedianChannelGate(nn.Module):
+    """σ(MLP(mean)) + σ(MLP(max)) + σ(MLP(median)) for each channel, as (N, C, 1, 1)."""
+
+    def __init__(self, channels: int, reduction: int = 4) -> None:
+        super().__init__()
+        self.fc1 = nn.Conv2d(channels, max(1, channels // reduction), 1)
+        self.fc2 = nn.Conv2d(max(1, channels // reduction), channels, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        pooled = torch.stack(ops.mean_max_median_pool(x)).flatten(2)
+        hidden = F.linear(pooled, self.fc1.weight.flatten(1), self.fc1.bias).relu()
+        gates = F.linear(hidden, self.fc2.weight.flatten(1), self.fc2.bias).sigmoid()
+        return gates.sum(0, dtype=gates.dtype)[..., None, None]
+
+
+def _depthwise(channels: int, size: tuple[int, int]) -> nn.Conv2d:
+    padding = (size[0] // 2, size[1] // 2)
+    return nn.Conv2d(channels, channels, size, padding=padding, groups=channels)
+
+
+def _strips(channels: int) -> nn.ModuleList:
+    return nn.ModuleList(_depthwise(channels, size) for size in STRIPS)
+
+
+def cross_filters(local: nn.Conv2d, strips: nn.ModuleList) -> Tensor:
+    """The 5×5, and the six strips added up to one cross, as ``ops.depthwise_cross`` takes them."""
+    convs = [conv for conv in strips if isinstance(conv, nn.Conv2d)]
+    taps = [conv.weight.flatten(1) for conv in convs]
+    wide = [F.pad(tap, [(CROSS_SIZE - tap.shape[1]) // 2] * 2) for tap in taps]
+    bias = torch.stack([conv.get_parameter("bias") for conv in convs])
+    return torch.cat([local.weight.flatten(1), local.bias[:, None], wide[0] + wide[2] + wide[4], wide[1] + wide[3] + wide[5], bias.sum(0, dtype=bias.dtype)[:, None]], 1)
+
+
+def _attend(
+    x: Tensor, gate: nn.Module, local: nn.Conv2d, strips: nn.ModuleList, project: nn.Conv2d
+) -> Tensor:
+    a = x * gate(x)
+    spread = ops.depthwise_cross(a, cross_filters(local, strips))
+    return project(spread) * a
+
+
+class MECS(nn.Module):
+    """MECS as the paper defines it. The output has the input's shape."""
+
+    def __init__(self, channels: int, reduction: int = 4) -> None:
+        super().__init__()
+        self.gate = MedianChannelGate(channels, reduction)
+        self.local = _depthwise(channels, (5, 5))
+        self.strips = _strips(channels)
+        self.project = nn.Conv2d(channels, channels, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _attend(x, self.gate, self.local, self.strips, self.project)
+
+
+class MECSBlock(nn.Module):
+    """The widely circulated variant of MECS, with its constructor and checkpoint keys.
+
+    It applies its one 1×1 convolution three times: before, inside and after the attention.
+    """
+
+    def __init__(
+        self, in_channels: int, out_channels: int, channel_attention_reduce: int = 4
+    ) -> None:
+        super().__init__()
+        if in_channels != out_channels:
+            raise ValueError(
+                f"in_channels ({in_channels}) and out_channels ({out_channels}) must be equal"
+            )
+        self.channel_attention = MedianChannelGate(in_channels, channel_attention_reduce)
+        self.initial_depth_conv = _depthwise(in_channels, (5, 5))
+        self.depth_convs = _strips(in_channels)
+        self.pointwise_conv = nn.Conv2d(in_channels, in_channels, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        mix = self.pointwise_conv
+        x = F.gelu(mix(x))
+        y = _attend(x, self.channel_attention, self.initial_depth_conv, self.depth_convs, mix)
+        return mix(y)

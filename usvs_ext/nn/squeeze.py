@@ -1,0 +1,25 @@
+"""The plain channel attentions, which are timm's layers with the papers' settings."""
+
+from timm.layers import SqueezeExcite
+from timm.layers.cbam import CbamModule
+
+
+class SE(SqueezeExcite):
+    """Squeeze and excitation (Hu, Shen and Sun, 2018)."""
+
+    def __init__(self, channels: int, reduction: int = 16) -> None:
+        super().__init__(channels, rd_channels=max(1, channels // reduction))
+
+
+class CSE(SE):
+    """Channel squeeze and excitation (Roy, Navab and Wachinger, 2018): SE that halves the width."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__(channels, reduction=2)
+
+
+class CBAM(CbamModule):
+    """The convolutional block attention module (Woo, Park, Lee and Kweon, 2018)."""
+
+    def __init__(self, channels: int, reduction: int = 16) -> None:
+        super().__init__(channels, rd_channels=max(1, channels // reduction))
