@@ -1,0 +1,30 @@
+"""``usvs info``."""
+
+from typing import Annotated
+
+import typer
+
+from usvs_ext.cli.common import Device
+
+
+def info(
+    check: Annotated[
+        bool, typer.Option("--check", help="Compare each op on --device with its plain-torch twin.")
+    ] = False,
+    device: Device = "auto",
+) -> None:
+    """Show which kernels, device and model are in use."""
+    from usvs_ext.devices import pick_device
+    from usvs_ext.diagnostics import check_ops, describe
+
+    chosen = pick_device(device)
+    for name, value in describe().items():
+        print(f"{name:<14} {value}")
+    if check:
+        print(f"\nOps on {chosen} against their twins")
+        verdicts = []
+        for name, agrees in check_ops(device):
+            print(f"{'ok' if agrees else 'WRONG':<6} {name}")
+            verdicts.append(agrees)
+        if not all(verdicts):
+            raise typer.Exit(1)

@@ -1,0 +1,1 @@
+"""Labelled data sets, and drawn scenes. Needs no torch."""

@@ -1,0 +1,89 @@
+"""What this installation runs on, and whether its kernels give the right answers there."""
+
+import platform
+from collections.abc import Iterator
+from importlib.metadata import version
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from usvs_ext import native, ops, reference
+from usvs_ext.devices import pick_device, why_no_cuda
+from usvs_ext.model_info import BUNDLED_MODEL
+from usvs_ext.models import read_model_info
+
+TOLERANCES = {torch.float32: 5e-3, torch.float16: 1e-2, torch.bfloat16: 5e-2}
+"""Relative to the largest value. Float32 allows for TF32."""
+
+
+def describe() -> dict[str, str]:
+    """Versions, kernels and the bundled model, as lines to print."""
+    model = read_model_info(BUNDLED_MODEL)
+    reason = why_no_cuda()
+    return {
+        "usvs-ext": version("usvs-ext"),
+        "python": platform.python_version(),
+        "torch": torch.__version__,
+        "CPU kernels": f"{native.instruction_set} on {torch.get_num_threads()} threads "
+        f"(this processor has {', '.join(native._C.instruction_sets)})",
+        "CUDA kernels": native._C.cuda_architectures or "not built (nvcc is needed at install)",
+        "GPU": f"not used: {reason}" if reason else torch.cuda.get_device_name(),
+        "bundled model": f"{model.architecture}, input {model.size[0]}x{model.size[1]}, "
+        f"classes {', '.join(c.name for c in model.classes)}, refine {model.refine}",
+        "trained on": model.training_data,
+    }
+
+
+def check_ops(device: str = "auto") -> Iterator[tuple[str, bool]]:
+    """Run each op on ``device``, and yield its name and whether it agrees with its twin."""
+    where, generator = pick_device(device), torch.Generator().manual_seed(0)
+
+    def normal(*shape: int) -> Tensor:
+        return torch.randn(shape, generator=generator)
+
+    x = normal(2, 64, 12, 20)
+    filters = normal(16, 64, 7, 7) / 56, normal(16), normal(64, 16, 7, 7) / 28, normal(64)
+    differentiable: dict[str, tuple[Any, ...]] = {
+        "mean_max_median_pool": (x.relu(),),
+        "channel_shuffle": (x, 4),
+        "shuffle_gate": (x, normal(*x.shape), 4),
+        "conv7x7": (x, *filters[:2]),
+    }
+    for dtype in TOLERANCES:
+        if dtype == torch.bfloat16 and where.type == "cuda" and torch.cuda.get_device_capability(where)[0] < 8:
+            continue
+        label = str(dtype).removeprefix("torch.")
+        for name, args in differentiable.items():
+            yield f"{name}, {label}", _agrees(name, args, where, dtype, backward=True)
+        name = "shuffle_spatial_attention"
+        with ops.prefer_own_kernels():
+            agrees = _agrees(name, (x, *filters), where, dtype, backward=False)
+        yield f"{name}, {label}", agrees
+
+    pictures = torch.nn.functional.interpolate(normal(2, 3, 9, 12), (96, 128), mode="bicubic")
+    pictures = (pictures.sigmoid() * 255).byte()
+    labels, scores = reference.slic(pictures, 150), normal(2, 3, 24, 32)
+    yield "slic", torch.equal(ops.slic(pictures.to(where), 150).cpu(), labels)
+    for mode in ("off", "safe", "majority"):
+        mask = ops.recolor(scores.to(where), labels.to(where), mode)
+        yield f"recolor, {mode}", torch.equal(mask.cpu(), reference.recolor(scores, labels, mode))
+
+
+def _agrees(
+    name: str, args: tuple[Any, ...], device: torch.device, dtype: torch.dtype, backward: bool
+) -> bool:
+    def run(module: object, *target: Any) -> list[Tensor]:
+        moved = [
+            a.to(dtype).to(*target, copy=True).requires_grad_(backward) if isinstance(a, Tensor) else a
+            for a in args
+        ]
+        results = getattr(module, name)(*moved)
+        results = [results] if isinstance(results, Tensor) else list(results)
+        if backward:
+            tensors = [a for a in moved if isinstance(a, Tensor)]
+            results += torch.autograd.grad(results, tensors, [r.detach() for r in results])
+        return [result.detach().cpu().float() for result in results]
+
+    pairs = zip(run(ops, device), run(reference, torch.float32), strict=True)
+    return all((a - b).abs().max() <= TOLERANCES[dtype] * b.abs().max() for a, b in pairs)

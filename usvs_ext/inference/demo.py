@@ -1,0 +1,19 @@
+"""Prediction on a scene that the package draws itself."""
+
+from pathlib import Path
+
+from PIL import Image
+
+from usvs_ext.data.scenes import draw_scene
+from usvs_ext.files import make_fresh_folder
+from usvs_ext.inference.predict import PathLike, Summary, write_predictions
+from usvs_ext.inference.segmenter import Segmenter
+from usvs_ext.inference.sources import Source
+
+
+def demo(out: PathLike, segmenter: Segmenter | None = None, seed: int = 0) -> Summary:
+    """Draw ``out/scene.png``, and write beside it what ``predict`` would."""
+    out, segmenter = Path(out), segmenter or Segmenter()
+    make_fresh_folder(out)
+    Image.fromarray(draw_scene(seed, (576, 768)).picture).save(out / "scene.png")
+    return write_predictions([Source(out / "scene.png", Path("scene"))], out, segmenter)

@@ -1,0 +1,1 @@
+"""Reading and writing pictures, masks and video. Needs no torch."""

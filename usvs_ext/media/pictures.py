@@ -1,0 +1,98 @@
+"""The one way in for pictures: whatever is given becomes upright RGB uint8."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import simplejpeg
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from usvs_ext.errors import InputError
+
+PICTURE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
+)
+MAX_PIXELS = 100_000_000
+STRETCH_PERCENTILES = (0.1, 99.9)
+
+Pixels = NDArray[np.uint8]
+PictureLike = str | os.PathLike[str] | Image.Image | Pixels
+
+
+def check_size(height: int, width: int) -> None:
+    """Refuse a picture that is empty or past the limit."""
+    if not 0 < height * width <= MAX_PIXELS:
+        raise InputError(f"{width}x{height} pixels is outside the limit of 100 megapixels")
+
+
+@contextmanager
+def open_picture(path: Path) -> Iterator[Image.Image]:
+    """Open a file from its header. Any failure inside the block is an error naming the file."""
+    try:
+        with warnings.catch_warnings():
+            # Pillow warns from 89 megapixels, which is inside our limit.
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+            with Image.open(path) as picture:
+                check_size(picture.height, picture.width)
+                yield picture
+    except Image.DecompressionBombError as error:
+        raise InputError(f"{path}: larger than the limit of 100 megapixels") from error
+    except Image.UnidentifiedImageError as error:
+        raise InputError(f"{path}: empty, or not a picture") from error
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def read_picture(source: PictureLike) -> Pixels:
+    """A path, PIL image or RGB array as an upright (H, W, 3) uint8 array."""
+    if isinstance(source, np.ndarray):
+        if source.dtype != np.uint8 or source.ndim != 3 or source.shape[2] != 3:
+            raise InputError(
+                f"expected an RGB uint8 array of shape (H, W, 3), got {source.dtype} {source.shape}"
+            )
+        check_size(*source.shape[:2])
+        return np.array(source, order="C")  # a copy: cameras reuse their buffers
+    if isinstance(source, Image.Image):
+        check_size(source.height, source.width)
+        return _to_rgb(source)
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"expected a path, a PIL image or an array, got {type(source).__name__}")
+    path = Path(source)
+    with open_picture(path) as picture:
+        if picture.format in ("JPEG", "MPO"):
+            _refuse_cut_jpeg(path.read_bytes())
+        return _to_rgb(picture)
+
+
+def stretch(values: NDArray[np.generic]) -> Pixels:
+    """Deep grey values as RGB, with the frame's 0.1st percentile at 0 and its 99.9th at 255."""
+    grey = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
+    low, high = np.percentile(grey, STRETCH_PERCENTILES)
+    if low == high:  # a lone small target on a flat background must not vanish
+        low, high = grey.min(), grey.max()
+    scaled = np.clip((grey - low) * (255 / (high - low or 1)), 0, 255)
+    return np.repeat(np.rint(scaled).astype(np.uint8)[..., None], 3, axis=2)
+
+
+def _to_rgb(picture: Image.Image) -> Pixels:
+    picture = ImageOps.exif_transpose(picture)
+    if picture.mode.startswith(("I", "F")):
+        return stretch(np.asarray(picture))
+    if picture.has_transparency_data:
+        white = Image.new("RGBA", picture.size, "white")
+        picture = Image.alpha_composite(white, picture.convert("RGBA"))
+    return np.array(picture.convert("RGB"))
+
+
+def _refuse_cut_jpeg(data: bytes) -> None:
+    """Pillow paints missing scan data grey when an end marker or padding follows the cut."""
+    try:
+        simplejpeg.decode_jpeg(data, "GRAY", min_height=1, min_width=1, strict=True)
+    except ValueError as complaint:
+        # Other complaints, such as stray bytes between markers, leave the picture whole.
+        if any(sign in str(complaint).lower() for sign in ("premature end", "instead of rst")):
+            raise InputError("the JPEG is truncated") from complaint

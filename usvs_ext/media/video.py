@@ -1,0 +1,120 @@
+"""Video files, one frame at a time and with each frame's true time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+import numpy as np
+
+from usvs_ext.errors import InputError
+from usvs_ext.media.pictures import Pixels, check_size
+
+VIDEO_SUFFIXES = frozenset(
+    {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".wmv"}
+)
+TICK = Fraction(1, 90_000)
+CUT_OFF_SECONDS = 0.5
+"""A file whose data ends this long before its header says is taken to be cut off."""
+
+
+class Frame(NamedTuple):
+    """An upright RGB frame, and its time in seconds from the video's start."""
+
+    pixels: Pixels
+    time: float
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[tuple[av.container.InputContainer, av.VideoStream]]:
+    try:
+        # A playlist under a video's name must not make us fetch anything.
+        options = {"protocol_whitelist": "file"}
+        with av.open(str(path.resolve()), options=options, metadata_errors="ignore") as container:
+            if not container.streams.video or container.streams.video[0].codec_context is None:
+                raise InputError("it holds no video")
+            stream = container.streams.video[0]
+            check_size(stream.height or 1, stream.width or 1)
+            yield container, stream
+    except av.FFmpegError as error:
+        raise InputError(f"{path}: empty, cut off or not a video ({error.strerror})") from error
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def count_frames(path: Path) -> int:
+    """The header's estimate of the number of frames, and 1 if it has none."""
+    try:
+        with _open(path) as (container, stream):
+            seconds = (container.duration or 0) / av.time_base
+            return stream.frames or round(seconds * (stream.guessed_rate or 0)) or 1
+    except InputError:
+        return 1
+
+
+def read_video(path: Path) -> Iterator[Frame]:
+    """Yield every whole frame. If any were damaged or missing, raise ``InputError`` at the end."""
+    with _open(path) as (container, stream):
+        period = 1 / float(stream.guessed_rate or 25)
+        origin = (container.start_time or 0) / av.time_base
+        first, time, frames, damaged, reached = None, -period, 0, 0, origin
+        for packet in container.demux():  # sound too, which may outlast the pictures
+            if packet.pts is not None:
+                reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+            if packet.stream is not stream:
+                continue
+            try:
+                decoded = [] if packet.is_corrupt else stream.decode(packet)
+            except av.InvalidDataError:
+                decoded, damaged = [], damaged + 1
+            damaged += packet.is_corrupt
+            for frame in decoded:
+                if first is None:
+                    first = frame.time or 0.0
+                time = time + period if frame.time is None else frame.time - first
+                if frame.is_corrupt:
+                    damaged += 1
+                    continue
+                frames += 1
+                upright = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+                yield Frame(np.asarray(upright, np.uint8), time)
+        if frames == 0:
+            raise InputError("it has no readable frames")
+        stated = (container.duration or 0) / av.time_base
+        if stream.frames and container.format.name == "avi":  # its duration shrinks with the file
+            stated = stream.frames * float(stream.time_base or 0)
+        if damaged or stated - (reached - origin) > max(CUT_OFF_SECONDS, 2 * period):
+            raise InputError(f"it is damaged or cut off; its {frames} whole frames were read")
+
+
+class VideoWriter:
+    """Writes H.264 frames at the times given. The file appears with the first frame."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._open: tuple[av.container.OutputContainer, av.VideoStream] | None = None
+        self._last_tick = -1
+
+    def write(self, pixels: Pixels, time: float) -> None:
+        """Add an RGB frame. An odd side is padded, as players need even ones."""
+        pixels = np.pad(pixels, [(0, side % 2) for side in pixels.shape[:2]] + [(0, 0)], "edge")
+        if self._open is None:
+            container = av.open(str(self.path.resolve()), "w")
+            stream = container.add_stream("libx264", options={"preset": "veryfast", "bf": "0"})
+            stream.height, stream.width = pixels.shape[:2]
+            stream.pix_fmt, stream.codec_context.time_base = "yuv420p", TICK
+            self._open = container, stream
+        container, stream = self._open
+        frame = av.VideoFrame.from_ndarray(pixels, format="rgb24")
+        self._last_tick = max(self._last_tick + 1, round(time / TICK))
+        frame.pts, frame.time_base = self._last_tick, TICK
+        container.mux(stream.encode(frame))
+
+    def close(self) -> None:
+        """Finish the file."""
+        if self._open:
+            container, stream = self._open
+            with container:
+                container.mux(stream.encode(None))
