@@ -6,9 +6,13 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "axis_attention/axis_attention.h"
 #include "conv7x7/conv7x7.h"
+#include "common/pages.h"
+#include "depthwise/depthwise3x3.h"
 #include "depthwise/depthwise_cross.h"
 #include "median_pool/median_pool.h"
+#include "norm_clamp/norm_clamp.h"
 #include "recolor/recolor.h"
 #include "shuffle_attention/shuffle_attention.h"
 #include "slic/slic.h"
@@ -21,7 +25,22 @@
   X(shuffle_gate_backward) \
   X(slic)                  \
   X(recolor)
-#define USVS_CPU_KERNELS(X) USVS_KERNELS(X) X(to_tiles) X(from_tiles) X(depthwise_cross) X(depthwise_cross_backward)
+#define USVS_CPU_KERNELS(X) \
+  USVS_KERNELS(X) \
+  X(axis_pool) \
+  X(axis_pool_backward) \
+  X(axis_gate) \
+  X(axis_gate_backward) \
+  X(depthwise_cross) \
+  X(depthwise_cross_backward) \
+  X(depthwise3x3) \
+  X(depthwise3x3_backward) \
+  X(norm_clamp) \
+  X(norm_clamp_backward) \
+  X(thin_conv) \
+  X(thin_conv_filter_gradient) \
+  X(to_tiles) \
+  X(from_tiles)
 #define USVS_CUDA_KERNELS(X) USVS_KERNELS(X)
 
 namespace py = pybind11;
@@ -126,7 +145,10 @@ PYBIND11_MODULE(_C, module) {
   py::class_<SlicSettings>(module, "SlicSettings")
       .def(py::init<int, int, int64_t, int, int, int>());
   py::class_<RecolorSettings>(module, "RecolorSettings").def(py::init(&recolor_settings));
+  py::class_<NormSettings>(module, "NormSettings").def(py::init<float, float, float>());
 
+  module.def("prefer_huge_pages", &prefer_huge_pages);
+  module.attr("large_bytes") = kLargeBytes;
   module.attr("rebuild_advice") = kRebuildAdvice;
   module.attr("instruction_sets") = bind_cpu(module);
 #ifdef USVS_CUDA_ARCHITECTURES

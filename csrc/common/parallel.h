@@ -7,6 +7,7 @@
 #include <memory>
 #include <new>
 
+#include "common/pages.h"
 #include "common/tensor.h"
 
 namespace usvs {
@@ -16,7 +17,9 @@ template <class T>
 class Buffer {
  public:
   explicit Buffer(int64_t count)
-      : memory_(static_cast<T*>(::operator new(count * sizeof(T), kAlignment))) {}
+      : memory_(static_cast<T*>(::operator new(count * sizeof(T), kAlignment))) {
+    prefer_huge_pages(reinterpret_cast<uintptr_t>(get()), count * sizeof(T));
+  }
   T* get() const { return memory_.get(); }
   T& operator[](int64_t i) const { return memory_.get()[i]; }
 

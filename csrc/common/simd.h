@@ -17,6 +17,7 @@
 #endif
 
 #define USVS_INLINE inline __attribute__((always_inline))
+#define USVS_FLATTEN __attribute__((flatten))  // inlines all that a hot loop calls
 #define USVS_UNROLL _Pragma("GCC unroll 32")
 
 namespace usvs::USVS_ISA {
@@ -87,6 +88,23 @@ template <class T>
 USVS_INLINE void store_some(T* to, Vec<T> v, int64_t count) {
   if (count >= kLanesOf<T>) return store(to, v);
   for (int i = 0; i < count; ++i) to[i] = v[i];
+}
+
+// Calls visit(at, left) for each vector of `count` values. Only the last can have fewer left than
+// a vector holds, and the compiler knows that of the others.
+template <class T, class F>
+USVS_INLINE void for_vectors(int64_t count, F visit) {
+  int64_t at = 0;
+  for (; at + kLanesOf<T> <= count; at += kLanesOf<T>) visit(at, int64_t{kLanesOf<T>});
+  if (at < count) visit(at, count - at);
+}
+
+template <class Real>
+USVS_INLINE Vec<IntLike<Real>> lane_numbers() {
+  Vec<IntLike<Real>> numbers;
+  USVS_UNROLL
+  for (int i = 0; i < kLanesOf<Real>; ++i) numbers[i] = i;
+  return numbers;
 }
 
 USVS_INLINE Floats load(const BFloat16* from) {

@@ -19,5 +19,13 @@ using to_tiles = void(const Context&, const Tensor& map, int transform, const Te
 using from_tiles = void(const Context&, const Tensor& tiles, int transform, const Tensor& bias,
                         const Tensor& map);
 
+// The whole convolution, for very few channels. bias is absent or (out).
+using thin_conv = void(const Context&, const Tensor& x, const Tensor& weight, const Tensor& bias,
+                       const Tensor& out);
+
+// grad_weight is (N, out * in, 7, 7), for the caller to sum over N.
+using thin_conv_filter_gradient = void(const Context&, const Tensor& grad, const Tensor& x,
+                                       const Tensor& grad_weight);
+
 }  // namespace signature
 }  // namespace usvs

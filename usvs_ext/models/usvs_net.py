@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 
-import timm
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from usvs_ext.models.encoder import create_encoder
 from usvs_ext.nn import CSE, GCSA, MECSASPP, CoordAttention, TripletAttention
 from usvs_ext.nn.layers import CBL, SeparableCBL
 
-ENCODER = "mobilenetv2_100.ra_in1k"
 ASPP_WIDTH = 128
 DECODER_WIDTH = 48
 
@@ -43,9 +42,7 @@ class USVSNet(nn.Module):
 
     def __init__(self, num_classes: int = 3, pretrained: bool = False) -> None:
         super().__init__()
-        self.encoder = timm.create_model(
-            ENCODER, pretrained, features_only=True, output_stride=16, out_indices=(1, 4)
-        )
+        self.encoder = create_encoder(pretrained)
         low_channels, deep_channels = self.encoder.feature_info.channels()
         self.neck = nn.Sequential(
             GCSA(deep_channels),
@@ -58,7 +55,7 @@ class USVSNet(nn.Module):
 
     def scores(self, images: Tensor) -> Tensor:
         """The logits at stride 4, which is what ``ops.recolor`` takes."""
-        low, deep = self.encoder(images)
+        low, deep = self.encoder(images.contiguous(memory_format=torch.channels_last))
         return self.classifier(self.decoder(low, self.neck(deep)))
 
     def forward(self, images: Tensor) -> Tensor:

@@ -4,6 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from usvs_ext import ops
+from usvs_ext.nn.layers import pointwise
+
 
 class CoordAttention(nn.Module):
     """Gates each channel by row and by column, from the means along the other direction."""
@@ -17,6 +20,10 @@ class CoordAttention(nn.Module):
         self.conv_w = nn.Conv2d(hidden, channels, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        means = torch.cat([x.mean(3), x.mean(2)], dim=2).unsqueeze(3)
-        rows, columns = F.hardswish(self.bn1(self.conv1(means))).split(list(x.shape[2:]), dim=2)
-        return x * self.conv_h(rows).sigmoid() * self.conv_w(columns).sigmoid().transpose(2, 3)
+        no_gate, by_column, by_row = ops.axis_pool(x, (0, 1, 1))
+        means = torch.cat([by_row, by_column], dim=3).transpose(1, 2)  # (N, C, 1, H + W)
+        hidden = F.hardswish(self.bn1(pointwise(means, self.conv1)))
+        rows, columns = hidden.split(list(x.shape[2:]), dim=3)
+        row_gate = pointwise(rows, self.conv_h).sigmoid().transpose(1, 2)
+        column_gate = pointwise(columns, self.conv_w).sigmoid().transpose(1, 2)
+        return ops.axis_gate(x, no_gate, column_gate, row_gate, product=True)

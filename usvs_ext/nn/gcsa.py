@@ -4,6 +4,7 @@ from torch import Tensor, nn
 
 from usvs_ext import ops
 from usvs_ext.nn.layers import Conv7x7, pointwise
+from usvs_ext.nn.norm import norm_act
 
 GROUPS = 4
 
@@ -33,9 +34,10 @@ class GCSA(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         squeeze, relu, expand = self.channel_attention
         logits = pointwise(relu(pointwise(x, squeeze)), expand)
-        first, norm, _, second, _ = self.spatial_attention
+        first, norm, act, second, last_norm = self.spatial_attention
         if isinstance(norm, nn.Identity):  # after fold_for_inference
             filters = [conv.get_parameter(name) for conv in (first, second) for name in ("weight", "bias")]
             return ops.shuffle_spatial_attention(ops.shuffle_gate(x, logits), *filters)
         s = ops.shuffle_gate(x, logits, GROUPS)
-        return ops.shuffle_gate(s, self.spatial_attention(s))
+        hidden = norm_act(first(s), norm, act)
+        return ops.shuffle_gate(s, norm_act(second(hidden), last_norm))

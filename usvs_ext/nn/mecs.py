@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from usvs_ext import ops
+from usvs_ext.nn.layers import pointwise
 
 STRIPS = ((1, 7), (7, 1), (1, 11), (11, 1), (1, 21), (21, 1))
 CROSS_SIZE = 21
@@ -48,7 +49,7 @@ def _attend(
 ) -> Tensor:
     a = x * gate(x)
     spread = ops.depthwise_cross(a, cross_filters(local, strips))
-    return project(spread) * a
+    return pointwise(spread, project) * a
 
 
 class MECS(nn.Module):
@@ -86,6 +87,6 @@ class MECSBlock(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         mix = self.pointwise_conv
-        x = F.gelu(mix(x))
+        x = F.gelu(pointwise(x, mix))
         y = _attend(x, self.channel_attention, self.initial_depth_conv, self.depth_convs, mix)
-        return mix(y)
+        return pointwise(y, mix)

@@ -1,7 +1,9 @@
 """Triplet attention (Misra, Nalamada, Arasanipalai and Hou, 2021)."""
 
-import torch
 from torch import Tensor, nn
+
+from usvs_ext import ops
+from usvs_ext.nn.layers import Conv7x7
 
 
 class TripletAttention(nn.Module):
@@ -10,11 +12,11 @@ class TripletAttention(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.gates = nn.ModuleList(
-            nn.Sequential(nn.Conv2d(2, 1, 7, padding=3, bias=False), nn.BatchNorm2d(1))
+            nn.Sequential(Conv7x7(2, 1, bias=False), nn.BatchNorm2d(1))
             for _ in "CHW"
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        g = [gate(torch.stack([x.amax(a), x.mean(a)], 1)).sigmoid().squeeze(1).unsqueeze(a) / 3 for a, gate in enumerate(self.gates, 1)]
-        cl = torch.channels_last
-        return x * (g[1].contiguous(memory_format=cl) + g[2].contiguous(memory_format=cl) + g[0])
+        pooled = ops.axis_pool(x, (2, 2, 2))
+        of_c, of_h, of_w = (gate(side).sigmoid() for gate, side in zip(self.gates, pooled, strict=True))
+        return ops.axis_gate(x, of_c, of_h, of_w, product=False)

@@ -8,13 +8,15 @@ import torch
 from torch import Tensor
 
 from usvs_ext import reference
-from usvs_ext.ops.launch import launch, on_gpu
-from usvs_ext.ops.registry import autocast, define, register_batching, register_gradient
+from usvs_ext.ops.launch import launch, needs_twin
+from usvs_ext.ops.registry import define, register_batching, register_gradient
 from usvs_ext.ops.tensors import check_beside, check_map, empty_map
 
 PRODUCTS = 121
 LEAST_CHANNELS = 8
 """With fewer on either side, the transforms cost more than they save."""
+THIN_PAIRS = 8
+"""With no more pairs of channels than this, a direct kernel beats torch's."""
 CHUNK_VALUES = 1 << 22
 """Images are taken a few at a time, so that their tiles stay near this many values."""
 
@@ -28,13 +30,16 @@ class Transform(IntEnum):
     FLIPPED_FILTER = 3
 
 
-def conv7x7(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+def conv7x7(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """``F.conv2d(x, weight, bias, padding=3)``, by Winograd's method for float32 on the CPU."""
-    x, weight, bias = autocast(x, weight, bias)
-    fast = x.dtype == torch.float32 and min(weight.shape[:2]) >= LEAST_CHANNELS
-    if not fast or on_gpu(x) or torch.onnx.is_in_onnx_export():
+    suits = _is_thin(weight) or min(weight.shape[:2]) >= LEAST_CHANNELS
+    if not suits or x.dtype != torch.float32 or needs_twin(x) or torch.is_autocast_enabled("cpu"):
         return reference.conv7x7(x, weight, bias)
-    return _conv(x, weight, bias)
+    return _conv(x, weight, weight.new_zeros(weight.shape[0]) if bias is None else bias)
+
+
+def _is_thin(weight: Tensor) -> bool:
+    return weight.shape[0] * weight.shape[1] <= THIN_PAIRS
 
 
 def _tile_count(x: Tensor) -> int:
@@ -72,6 +77,8 @@ def _allocate(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
 
 def _fill(out: Tensor, x: Tensor, weight: Tensor, bias: Tensor) -> None:
+    if _is_thin(weight):
+        return launch("thin_conv", x, weight, bias, out)
     _convolve(out, x, _tiles(weight, Transform.FILTER).mT, bias[None])
 
 
@@ -84,6 +91,12 @@ def _fill_gradients(
     out: tuple[Tensor, Tensor], grad: Tensor, x: Tensor, weight: Tensor, bias: Tensor
 ) -> None:
     grad_x, grad_weight = out
+    if _is_thin(weight):
+        launch("thin_conv", grad, weight.flip(2, 3).transpose(0, 1), None, grad_x)
+        per_image = x.new_zeros(x.shape[0], *weight.shape)
+        launch("thin_conv_filter_gradient", grad, x, per_image.flatten(1, 2))
+        grad_weight.copy_(per_image.sum(0))
+        return
     _convolve(grad_x, grad, _tiles(weight, Transform.FLIPPED_FILTER), None)
     total = x.new_zeros(PRODUCTS, *weight.shape[:2])
     for source, error in _chunks(x, grad):

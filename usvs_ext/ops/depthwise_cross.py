@@ -1,10 +1,9 @@
 """MECS's depthwise 5×5 and cross, in one pass over each plane."""
 
-import torch
 from torch import Tensor
 
 from usvs_ext import reference
-from usvs_ext.ops.launch import launch, on_gpu
+from usvs_ext.ops.launch import launch, needs_twin
 from usvs_ext.ops.registry import autocast, define, register_batching, register_gradient
 from usvs_ext.ops.tensors import check_beside, check_map, empty_map, real_dtype
 
@@ -17,7 +16,7 @@ def depthwise_cross(x: Tensor, filters: Tensor) -> Tensor:
     ``filters`` has a row for each channel: the 5×5, its bias, the 1×21, the 21×1, their bias.
     """
     x, filters = autocast(x, filters)
-    if on_gpu(x) or torch.onnx.is_in_onnx_export():
+    if needs_twin(x):
         return reference.depthwise_cross(x, filters)
     return _cross(x, filters)
 

@@ -49,9 +49,9 @@ _pool_backward = define(
 )
 register_gradient(
     _pool,
-    lambda grads, x, mean, highest, median: [_pool_backward(x, highest, median, *grads)],
+    lambda grads, x, *pooled: [_pool_backward(x, *pooled, *grads)],
     reference.mean_max_median_pool,
-    saves_output=True,
+    saved_outputs=slice(1, 3),
 )
 register_batching(_pool)
 define_composite("median_pool(Tensor x) -> Tensor", median_pool)

@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from usvs_ext.native import _C
+
 LIBRARY = torch.library.Library("usvs", "DEF")
 Function = Callable[..., Any]
 
@@ -20,6 +22,9 @@ def define(schema: str, allocate: Function, fill: Function) -> Any:
 
     def run(*args: Any) -> Any:
         results = allocate(*args)
+        for result in results if isinstance(results, tuple) else [results]:
+            if result.nbytes >= _C.large_bytes and result.is_cpu:
+                _C.prefer_huge_pages(result.data_ptr(), result.nbytes)
         fill(results, *args)
         return results
 
@@ -36,17 +41,17 @@ def define_composite(schema: str, function: Function) -> Any:
     return getattr(torch.ops.usvs, name).default
 
 
-def register_gradient(op: Any, backward: Function, twin: Function, saves_output: bool = False) -> None:
+def register_gradient(op: Any, backward: Function, twin: Function, saved_outputs: slice | None = None) -> None:
     """``backward(grads, *args)`` gives the gradients of the leading tensor arguments.
 
-    With ``saves_output`` the op's results follow ``args``. When the gradient must itself be
+    The op's results in ``saved_outputs`` follow ``args``. When the gradient must itself be
     differentiable, autograd works it out from the plain-torch ``twin`` instead.
     """
 
     def save(ctx: Any, inputs: Sequence[Any], output: Any) -> None:
         ctx.count = sum(isinstance(value, Tensor) for value in inputs)
         ctx.settings = inputs[ctx.count :]
-        ctx.save_for_backward(*inputs[: ctx.count], *(output if saves_output else ()))
+        ctx.save_for_backward(*inputs[: ctx.count], *(output[saved_outputs] if saved_outputs else ()))
 
     def differentiate(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         saved = ctx.saved_tensors

@@ -6,7 +6,7 @@ from torch import Tensor
 from usvs_ext import reference
 from usvs_ext.ops.launch import launch
 from usvs_ext.ops.registry import define, register_batching, register_gradient
-from usvs_ext.ops.tensors import check_beside, check_map, empty_map
+from usvs_ext.ops.tensors import check_beside, check_map, empty_map, promote
 
 
 def channel_shuffle(x: Tensor, groups: int) -> Tensor:
@@ -18,9 +18,7 @@ def channel_shuffle(x: Tensor, groups: int) -> Tensor:
 
 def shuffle_gate(x: Tensor, logits: Tensor, groups: int = 1) -> Tensor:
     """``channel_shuffle(x * sigmoid(logits), groups)`` in one pass, keeping no gate for backward."""
-    if x.dtype != logits.dtype and x.is_floating_point():  # as under autocast
-        dtype = torch.promote_types(x.dtype, logits.dtype)
-        x, logits = x.to(dtype), logits.to(dtype)
+    x, logits = promote(x, logits)
     if torch.onnx.is_in_onnx_export():
         return reference.shuffle_gate(x, logits, groups)
     return _gate(x, logits, groups)

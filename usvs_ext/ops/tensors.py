@@ -1,5 +1,7 @@
 """Checks and allocations that the ops share."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -38,6 +40,33 @@ def empty_map(like: Tensor, channels: int | None = None) -> Tensor:
     layout = torch.channels_last if is_channels_last(like) else torch.contiguous_format
     shape = (n, c if channels is None else channels, h, w)
     return torch.empty(shape, dtype=like.dtype, device=like.device, memory_format=layout)
+
+
+def suits_pixel_rows(x: Tensor) -> bool:
+    """Whether ``x`` is for the kernels that take only channels-last float32 on the CPU."""
+    return x.dim() == 4 and x.dtype == torch.float32 and is_channels_last(x) and x.numel() > 0
+
+
+def as_pixel_rows(x: Tensor) -> Tensor:
+    """``x`` as those kernels take it."""
+    return x.contiguous(memory_format=torch.channels_last)
+
+
+def empty_pixel_rows(x: Tensor, shape: Sequence[int]) -> Tensor:
+    """Check the input of one of those kernels, and make room for its result."""
+    check_map(x)
+    if x.dtype != torch.float32 or x.is_cuda or x.numel() == 0:
+        raise TypeError(f"this kernel takes float32 cells on the CPU, got {x.dtype} on {x.device}")
+    return torch.empty(shape, dtype=x.dtype, device=x.device, memory_format=torch.channels_last)
+
+
+def promote(x: Tensor, *others: Tensor) -> Sequence[Tensor]:
+    """Float tensors in their common type. Autocast leaves them in different ones."""
+    dtype = x.dtype
+    for other in others:
+        if other.dtype != dtype and x.is_floating_point():
+            dtype = torch.promote_types(dtype, other.dtype)
+    return [t if t.dtype == dtype else t.to(dtype) for t in (x, *others)]
 
 
 def real_dtype(x: Tensor) -> torch.dtype:

@@ -1,8 +1,13 @@
 """Twins of the ops inside the attention blocks."""
 
+import math
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from usvs_ext.reference.layers import conv7x7
 
 
 def mean_max_median_pool(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -32,11 +37,6 @@ def shuffle_gate(x: Tensor, logits: Tensor, groups: int = 1) -> Tensor:
     return channel_shuffle(x * logits.sigmoid(), groups)
 
 
-def conv7x7(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """A dense convolution that keeps the map's size."""
-    return F.conv2d(x, weight, bias, padding=3)
-
-
 def shuffle_spatial_attention(
     x: Tensor, weight1: Tensor, bias1: Tensor, weight2: Tensor, bias2: Tensor, groups: int = 4
 ) -> Tensor:
@@ -52,3 +52,20 @@ def depthwise_cross(x: Tensor, filters: Tensor) -> Tensor:
     local = F.conv2d(x, square.reshape(c, 1, 5, 5), square_bias.flatten(), padding=2, groups=c)
     along = F.conv2d(local, row.reshape(c, 1, 1, 21), bias.flatten(), padding=(0, 10), groups=c)
     return along + F.conv2d(local, column.reshape(c, 1, 21, 1), padding=(10, 0), groups=c)
+
+
+def axis_pool(x: Tensor, depths: Sequence[int]) -> tuple[Tensor, ...]:
+    """For each of the axes C, H and W, the last ``depth`` of its max and its mean."""
+
+    def over(axis: int, depth: int) -> Tensor:
+        if depth == 0:
+            return x.narrow(axis, 0, 0).movedim(axis, 1).clone()
+        return torch.stack([x.amax(axis), x.mean(axis)] if depth == 2 else [x.mean(axis)], dim=1)
+
+    return tuple(over(axis, depth) for axis, depth in enumerate(depths, start=1))
+
+
+def axis_gate(x: Tensor, of_c: Tensor, of_h: Tensor, of_w: Tensor, product: bool) -> Tensor:
+    """``x`` times the product of the gates that aren't empty, or the mean of all three."""
+    gates = [g.movedim(1, axis) for axis, g in enumerate((of_c, of_h, of_w), 1) if g.shape[1]]
+    return math.prod(gates, start=x) if product else x * ((gates[0] + gates[1] + gates[2]) / 3)

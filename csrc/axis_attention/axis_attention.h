@@ -1,0 +1,34 @@
+// The two halves of triplet and coordinate attention: statistics over each of the axes C, H and W,
+// and gates that are constant along them.
+//
+// A side tensor belongs to one axis, and has the other two: (N, depth, H, W), (N, depth, C, W) or
+// (N, depth, C, H). A depth of 0 leaves that axis out.
+#pragma once
+
+#include <array>
+
+#include "common/tensor.h"
+
+namespace usvs {
+
+using Sides = std::array<Tensor, 3>;
+
+namespace signature {
+
+// A depth of 1 asks for the mean, and 2 for the max and then the mean.
+using axis_pool = void(const Context&, const Tensor& x, const Sides& pooled);
+
+// The gradient of a max is shared evenly among the cells equal to it.
+using axis_pool_backward = void(const Context&, const Tensor& x, const Sides& pooled,
+                                const Sides& grad_pooled, const Tensor& grad_x);
+
+// Multiplies x by the gates' product, or by the mean of all three. Gates have a depth of 1.
+using axis_gate = void(const Context&, const Tensor& x, const Sides& gates, bool product,
+                       const Tensor& out);
+
+using axis_gate_backward = void(const Context&, const Tensor& grad, const Tensor& x,
+                                const Sides& gates, bool product, const Tensor& grad_x,
+                                const Sides& grad_gates);
+
+}  // namespace signature
+}  // namespace usvs

@@ -1,0 +1,98 @@
+"""Statistics over each axis and gates along each, for triplet and coordinate attention.
+
+A side tensor belongs to one of the axes C, H and W and has the other two: (N, depth, H, W),
+(N, depth, C, W) or (N, depth, C, H). A depth of 0 leaves that axis out. Plain torch on CUDA.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from usvs_ext import reference
+from usvs_ext.ops.launch import launch, needs_twin
+from usvs_ext.ops.registry import define, register_batching, register_gradient
+from usvs_ext.ops.tensors import check_beside, check_map, empty_map, promote
+
+
+def axis_pool(x: Tensor, depths: Sequence[int]) -> tuple[Tensor, ...]:
+    """Three side tensors: the mean over an axis at a depth of 1, and its max and mean at 2."""
+    return reference.axis_pool(x, depths) if needs_twin(x) else _pool(x, depths)
+
+
+def axis_gate(x: Tensor, of_c: Tensor, of_h: Tensor, of_w: Tensor, product: bool) -> Tensor:
+    """``x`` times the product of the side tensors of depth 1, or the mean of all three."""
+    gate = reference.axis_gate if needs_twin(x) else _gate
+    x, of_c, of_h, of_w = promote(x, of_c, of_h, of_w)
+    return gate(x, of_c, of_h, of_w, product)
+
+
+def _side_shapes(x: Tensor, depths: Sequence[int]) -> list[tuple[int, ...]]:
+    check_map(x)
+    n, c, h, w = x.shape
+    if len(depths) != 3 or not all(0 <= depth <= 2 for depth in depths) or 0 in (c, h, w):
+        raise ValueError(f"need cells and three depths of 0 to 2, got {tuple(x.shape)}, {depths}")
+    return [(n, depths[0], h, w), (n, depths[1], c, w), (n, depths[2], c, h)]
+
+
+def _allocate_pooled(x: Tensor, depths: Sequence[int]) -> tuple[Tensor, ...]:
+    return tuple(x.new_empty(shape) for shape in _side_shapes(x, depths))
+
+
+def _allocate_pool_gradient(x: Tensor, *sides: Tensor) -> Tensor:
+    shapes = _side_shapes(x, [side.shape[1] for side in sides[:3]])
+    for side, shape in zip(sides, shapes * 2, strict=True):
+        check_beside(x, side, shape, "a pooled tensor")
+    return empty_map(x)
+
+
+def _allocate_gated(x: Tensor, of_c: Tensor, of_h: Tensor, of_w: Tensor, product: bool) -> Tensor:
+    gates = of_c, of_h, of_w
+    depths = [0 if product and gate.shape[1] == 0 else 1 for gate in gates]
+    for gate, shape in zip(gates, _side_shapes(x, depths), strict=True):
+        check_beside(x, gate, shape, "a gate")
+    return empty_map(x)
+
+
+def _allocate_gate_gradients(
+    grad: Tensor, x: Tensor, of_c: Tensor, of_h: Tensor, of_w: Tensor, product: bool
+) -> tuple[Tensor, ...]:
+    check_beside(x, grad, x.shape, "grad")
+    gates = of_c, of_h, of_w
+    return _allocate_gated(x, *gates, product), *map(torch.empty_like, gates)
+
+
+_pool = define(
+    "_axis_pool(Tensor x, int[] depths) -> (Tensor, Tensor, Tensor)",
+    _allocate_pooled,
+    lambda out, x, depths: launch("axis_pool", x, out),
+)
+_pool_backward = define(
+    "_axis_pool_backward(Tensor x, Tensor over_c, Tensor over_h, Tensor over_w,"
+    " Tensor grad_c, Tensor grad_h, Tensor grad_w) -> Tensor",
+    _allocate_pool_gradient,
+    lambda out, x, *sides: launch("axis_pool_backward", x, sides[:3], sides[3:], out),
+)
+register_gradient(
+    _pool,
+    lambda grads, x, depths, *pooled: [_pool_backward(x, *pooled, *grads)],
+    reference.axis_pool,
+    saved_outputs=slice(3),
+)
+register_batching(_pool)
+
+_gate = define(
+    "_axis_gate(Tensor x, Tensor of_c, Tensor of_h, Tensor of_w, bool product) -> Tensor",
+    _allocate_gated,
+    lambda out, x, *rest: launch("axis_gate", x, rest[:3], rest[3], out),
+)
+_gate_backward = define(
+    "_axis_gate_backward(Tensor grad, Tensor x, Tensor of_c, Tensor of_h, Tensor of_w,"
+    " bool product) -> (Tensor, Tensor, Tensor, Tensor)",
+    _allocate_gate_gradients,
+    lambda out, grad, x, *rest: launch(
+        "axis_gate_backward", grad, x, rest[:3], rest[3], out[0], out[1:]
+    ),
+)
+register_gradient(_gate, lambda grads, *args: _gate_backward(*grads, *args), reference.axis_gate)
+register_batching(_gate, 4)

@@ -1,0 +1,58 @@
+"""BatchNorm in training, fused with the ReLU or ReLU6 after it."""
+
+from torch import Tensor
+
+from usvs_ext import native, reference
+from usvs_ext.ops.launch import launch, needs_twin
+from usvs_ext.ops.registry import define, register_batching, register_gradient
+from usvs_ext.ops.tensors import as_pixel_rows, check_beside, empty_pixel_rows, suits_pixel_rows
+
+
+def norm_clamp(
+    x: Tensor, weight: Tensor, bias: Tensor, eps: float, low: float, high: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    """``x`` normalised by its own statistics and clamped, and its mean and biased variance."""
+    native_route = suits_pixel_rows(x) and not needs_twin(x)
+    return (_norm if native_route else reference.norm_clamp)(x, weight, bias, eps, low, high)
+
+
+def _allocate(x: Tensor, weight: Tensor, bias: Tensor, *settings: float) -> tuple[Tensor, ...]:
+    out = empty_pixel_rows(x, x.shape)
+    check_beside(x, weight, x.shape[1:2], "weight")
+    check_beside(x, bias, x.shape[1:2], "bias")
+    return out, x.new_empty(x.shape[1]), x.new_empty(x.shape[1])
+
+
+def _allocate_gradients(
+    grad: Tensor, x: Tensor, weight: Tensor, bias: Tensor, mean: Tensor, variance: Tensor, *_: float
+) -> tuple[Tensor, ...]:
+    check_beside(x, grad, x.shape, "grad")
+    check_beside(x, mean, weight.shape, "mean")
+    check_beside(x, variance, weight.shape, "variance")
+    return _allocate(x, weight, bias)
+
+
+def _run(kernel: str, out: tuple[Tensor, ...], args: tuple) -> None:
+    dense = [as_pixel_rows(a) if a.dim() == 4 else a.contiguous() for a in args[:-3]]
+    launch(kernel, *dense, native._C.NormSettings(*args[-3:]), *out)
+
+
+_norm = define(
+    "_norm_clamp(Tensor x, Tensor weight, Tensor bias, float eps, float low, float high)"
+    " -> (Tensor, Tensor, Tensor)",
+    _allocate,
+    lambda out, *args: _run("norm_clamp", out, args),
+)
+_norm_backward = define(
+    "_norm_clamp_backward(Tensor grad, Tensor x, Tensor weight, Tensor bias, Tensor mean,"
+    " Tensor variance, float eps, float low, float high) -> (Tensor, Tensor, Tensor)",
+    _allocate_gradients,
+    lambda out, *args: _run("norm_clamp_backward", out, args),
+)
+register_gradient(
+    _norm,
+    lambda grads, *args: _norm_backward(grads[0], *args[:3], *args[6:], *args[3:6]),
+    reference.norm_clamp,
+    saved_outputs=slice(1, 3),
+)
+register_batching(_norm, 0)
