@@ -6,7 +6,8 @@
 
 namespace usvs {
 
-USVS_HD int64_t shuffle_source(int64_t channel, int64_t channels, int64_t groups) {
+template <class Int>
+USVS_HD Int shuffle_source(Int channel, Int channels, Int groups) {
   return channel % groups * (channels / groups) + channel / groups;
 }
 
@@ -21,6 +22,11 @@ using shuffle_gate = void(const Context&, const Tensor& x, const Tensor& logits,
 using shuffle_gate_backward = void(const Context&, const Tensor& grad, const Tensor& x,
                                    const Tensor& logits, int64_t groups, const Tensor& grad_x,
                                    const Tensor& grad_logits);
+
+// s * sigmoid(conv(relu(conv(s)))) for s = shuffle(x), on CUDA. Not for float64.
+using shuffle_spatial_attention = void(const Context&, const Tensor& x, const Tensor& weight1,
+                                       const Tensor& bias1, const Tensor& weight2,
+                                       const Tensor& bias2, int64_t groups, const Tensor& out);
 
 }  // namespace signature
 }  // namespace usvs

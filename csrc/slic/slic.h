@@ -23,7 +23,8 @@ struct SlicSettings {
 namespace signature {
 
 // images is uint8 (N, 3 or 1, H, W), mask absent or uint8 (N, 1, H, W), and labels contiguous
-// int32 (N, 1, H, W). Pixels outside the mask get first_label - 1.
+// int32 (N, 1, H, W). Pixels outside the mask get first_label - 1. CUDA takes no mask, and no
+// min_size of 0.
 using slic = void(const Context&, const Tensor& images, const Tensor& mask, const SlicSettings&,
                   const Tensor& labels);
 

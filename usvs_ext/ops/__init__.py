@@ -7,6 +7,7 @@ from usvs_ext.ops.depthwise_cross import depthwise_cross
 from usvs_ext.ops.median_pool import mean_max_median_pool, median_pool
 from usvs_ext.ops.norm_clamp import norm_clamp
 from usvs_ext.ops.recolor import recolor, resize_argmax
+from usvs_ext.ops.routes import prefer_own_kernels
 from usvs_ext.ops.shuffle import channel_shuffle, shuffle_gate
 from usvs_ext.ops.shuffle_attention import shuffle_spatial_attention
 from usvs_ext.ops.slic import slic
@@ -21,6 +22,7 @@ __all__ = [
     "mean_max_median_pool",
     "median_pool",
     "norm_clamp",
+    "prefer_own_kernels",
     "recolor",
     "resize_argmax",
     "shuffle_gate",

@@ -9,12 +9,13 @@ from torch import Tensor
 from usvs_ext import native
 
 NO_CUDA_BUILD = f"usvs-ext was built without CUDA. {native._C.rebuild_advice}"
+GPU_DEVICES = ("cuda",)
 _DTYPES = {getattr(torch, name): code for code, name in enumerate(native.DTYPES)}
 
 
 def on_gpu(x: Tensor) -> bool:
     """Whether ops on ``x`` take their CUDA routes."""
-    return x.is_cuda
+    return x.device.type in GPU_DEVICES
 
 
 def needs_twin(x: Tensor) -> bool:

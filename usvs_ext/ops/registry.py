@@ -41,11 +41,11 @@ def define_composite(schema: str, function: Function) -> Any:
     return getattr(torch.ops.usvs, name).default
 
 
-def register_gradient(op: Any, backward: Function, twin: Function, saved_outputs: slice | None = None) -> None:
+def register_gradient(op: Any, backward: Function | None, twin: Function, saved_outputs: slice | None = None) -> None:
     """``backward(grads, *args)`` gives the gradients of the leading tensor arguments.
 
     The op's results in ``saved_outputs`` follow ``args``. When the gradient must itself be
-    differentiable, autograd works it out from the plain-torch ``twin`` instead.
+    differentiable, or there is no ``backward``, autograd works it out from the plain-torch ``twin`` instead.
     """
 
     def save(ctx: Any, inputs: Sequence[Any], output: Any) -> None:
@@ -56,7 +56,7 @@ def register_gradient(op: Any, backward: Function, twin: Function, saved_outputs
     def differentiate(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         saved = ctx.saved_tensors
         tensors, outputs = saved[: ctx.count], saved[ctx.count :]
-        if torch.is_grad_enabled():
+        if torch.is_grad_enabled() or backward is None:
             results, pull_back = torch.func.vjp(lambda *t: twin(*t, *ctx.settings), *tensors)[:2]
             found = pull_back(grads if isinstance(results, tuple) else grads[0])
         else:

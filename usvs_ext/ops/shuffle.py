@@ -24,17 +24,21 @@ def shuffle_gate(x: Tensor, logits: Tensor, groups: int = 1) -> Tensor:
     return _gate(x, logits, groups)
 
 
-def allocate_shuffled(x: Tensor, groups: int) -> Tensor:
-    """Check that ``x`` can be shuffled, and make room for the result."""
+def check_groups(x: Tensor, groups: int) -> None:
+    """Refuse a tensor that can't be shuffled in this many groups."""
     check_map(x)
     if groups < 1 or x.shape[1] % groups:
         raise ValueError(f"{x.shape[1]} channels can't be divided into {groups} groups")
+
+
+def _allocate(x: Tensor, groups: int) -> Tensor:
+    check_groups(x, groups)
     return empty_map(x)
 
 
 def _allocate_gated(x: Tensor, logits: Tensor, groups: int) -> Tensor:
     check_beside(x, logits, x.shape, "logits")
-    return allocate_shuffled(x, groups)
+    return _allocate(x, groups)
 
 
 def _allocate_gradients(grad: Tensor, x: Tensor, logits: Tensor, groups: int) -> tuple[Tensor, ...]:
@@ -44,7 +48,7 @@ def _allocate_gradients(grad: Tensor, x: Tensor, logits: Tensor, groups: int) ->
 
 _shuffle = define(
     "channel_shuffle(Tensor x, SymInt groups) -> Tensor",
-    allocate_shuffled,
+    _allocate,
     lambda out, *args: launch("channel_shuffle", *args, out),
 )
 torch.library.register_autograd(

@@ -15,7 +15,7 @@ GROWTH = ((0.5, 0.5), (0.8, 0.75), (1.0, 1.0))
 class Recipe:
     """AdamW on a one-cycle schedule, with pictures that grow to ``size`` as training goes on."""
 
-    epochs: int = 12
+    epochs: int = 16
     batch_size: int = 8
     learning_rate: float = 2e-3
     size: tuple[int, int] = (384, 512)

@@ -1,0 +1,72 @@
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+import backends
+import hypothesis
+import pytest
+import torch
+
+from usvs_ext import Segmenter
+from usvs_ext.devices import why_no_cuda
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    torch.manual_seed(0)
+    if item.get_closest_marker("gpu") and why_no_cuda():
+        pytest.skip(why_no_cuda())
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and os.environ.get("CI") and not item.get_closest_marker("gpu"):
+        report.outcome, report.longrepr = "failed", f"only GPU tests may skip in CI: {report.longrepr}"
+    return report
+
+
+def _backend(request):
+    with ExitStack() as stack:
+        yield backends.enter(request.param, stack)
+
+
+device = pytest.fixture(_backend, name="device", params=backends.CPU + backends.GPU)
+cpu_device = pytest.fixture(_backend, name="cpu_device", params=backends.CPU)
+gpu_device = pytest.fixture(_backend, name="gpu_device", params=backends.GPU)
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def real_device(request):
+    """The devices as users have them, for tests of what surrounds the kernels."""
+    return torch.device(request.param)
+
+
+@pytest.fixture
+def threads():
+    """Sets torch's thread count for one test."""
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)
+
+
+@pytest.fixture(scope="session")
+def segment():
+    return Segmenter(device="cpu")
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    folder = Path(os.environ.get("USVS_DATA") or Path(__file__).parents[2] / "shared" / "data")
+    if not folder.is_dir():
+        pytest.skip("set USVS_DATA to the folder of public data sets")
+    return folder

@@ -1,0 +1,32 @@
+# Programs that run the kernels for the tests: one for each instruction set, and one for the CUDA
+# sources compiled as host C++ against shim/. None of this is shipped.
+cmake_minimum_required(VERSION 3.26)
+project(usvs_runners LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 17)
+set(root ${CMAKE_CURRENT_LIST_DIR}/../..)
+include_directories(${root}/csrc)
+include(${root}/cmake/instruction_sets.cmake)
+
+if(CMAKE_CROSSCOMPILING)
+  add_compile_options(-O2)
+else()
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_compile_options(-O1 -g1 ${sanitizers})
+  add_link_options(${sanitizers})
+endif()
+
+foreach(name IN LISTS instruction_sets)
+  add_cpu_kernels(${name})
+  add_executable(run_${name} main.cpp)
+  target_compile_definitions(run_${name} PRIVATE BACKEND=${name} KERNELS=USVS_CPU_KERNELS)
+  target_link_libraries(run_${name} PRIVATE ${name})
+endforeach()
+
+file(GLOB cuda_sources CONFIGURE_DEPENDS ${root}/csrc/*/*_cuda.cu)
+set_source_files_properties(${cuda_sources} PROPERTIES LANGUAGE CXX)
+set_source_files_properties(shim/fibers.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
+add_executable(run_cuda main.cpp shim/fibers.cpp ${cuda_sources})
+target_include_directories(run_cuda PRIVATE shim)
+target_compile_options(run_cuda PRIVATE -fno-strict-aliasing)
+target_compile_definitions(run_cuda PRIVATE BACKEND=cuda KERNELS=USVS_CUDA_KERNELS)

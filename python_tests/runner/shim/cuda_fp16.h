@@ -1,0 +1,5 @@
+#pragma once
+
+#include "common/half.h"
+
+using __half = usvs::Half;
