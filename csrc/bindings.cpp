@@ -24,9 +24,16 @@ struct py::detail::type_caster<usvs::Tensor> {
     const auto at = [](const tuple& values, size_t i) {
       return i < values.size() ? values[i].cast<int64_t>() : 1;
     };
-    value = {reinterpret_cast<char*>(address), usvs::DType(dtype),
-             at(shape, 0), at(shape, 1), at(shape, 2), at(shape, 3),
-             at(strides, 0), at(strides, 1), at(strides, 2), at(strides, 3)};
+    value = {reinterpret_cast<char*>(address),
+             usvs::DType(dtype),
+             at(shape, 0),
+             at(shape, 1),
+             at(shape, 2),
+             at(shape, 3),
+             at(strides, 0),
+             at(strides, 1),
+             at(strides, 2),
+             at(strides, 3)};
     return shape.size() <= 4;
   }
 };
@@ -34,13 +41,13 @@ struct py::detail::type_caster<usvs::Tensor> {
 namespace usvs {
 
 #define USVS_DEFINE(name) kernels.def(#name, &name, py::call_guard<py::gil_scoped_release>());
-#define USVS_BACKEND(backend, LIST)                     \
-  namespace backend {                                   \
-  LIST(USVS_DECLARE)                                    \
-  static void bind(py::module_& parent) {               \
+#define USVS_BACKEND(backend, LIST)                       \
+  namespace backend {                                     \
+  LIST(USVS_DECLARE)                                      \
+  static void bind(py::module_& parent) {                 \
     py::module_ kernels = parent.def_submodule(#backend); \
-    LIST(USVS_DEFINE)                                   \
-  }                                                     \
+    LIST(USVS_DEFINE)                                     \
+  }                                                       \
   }
 
 #ifdef __x86_64__

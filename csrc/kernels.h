@@ -19,21 +19,21 @@
   X(shuffle_gate_backward) \
   X(slic)                  \
   X(recolor)
-#define USVS_CPU_KERNELS(X) \
-  USVS_KERNELS(X) \
-  X(axis_pool) \
-  X(axis_pool_backward) \
-  X(axis_gate) \
-  X(axis_gate_backward) \
-  X(depthwise_cross) \
-  X(depthwise_cross_backward) \
-  X(depthwise3x3) \
-  X(depthwise3x3_backward) \
-  X(norm_clamp) \
-  X(norm_clamp_backward) \
-  X(thin_conv) \
+#define USVS_CPU_KERNELS(X)    \
+  USVS_KERNELS(X)              \
+  X(axis_pool)                 \
+  X(axis_pool_backward)        \
+  X(axis_gate)                 \
+  X(axis_gate_backward)        \
+  X(depthwise_cross)           \
+  X(depthwise_cross_backward)  \
+  X(depthwise3x3)              \
+  X(depthwise3x3_backward)     \
+  X(norm_clamp)                \
+  X(norm_clamp_backward)       \
+  X(thin_conv)                 \
   X(thin_conv_filter_gradient) \
-  X(to_tiles) \
+  X(to_tiles)                  \
   X(from_tiles)
 #define USVS_CUDA_KERNELS(X) USVS_KERNELS(X) X(shuffle_spatial_attention)
 

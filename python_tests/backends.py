@@ -39,7 +39,11 @@ SETTINGS = {
     "NormSettings": partial(struct.pack, "3f"),
     "SlicSettings": partial(struct.pack, "iiqiii0q"),
     "RecolorSettings": lambda mode, count, strength, protect: struct.pack(
-        "ii255i255?0i", mode, count, *(strength + [0] * 255)[:255], *(k in protect for k in range(255))
+        "ii255i255?0i",
+        mode,
+        count,
+        *(strength + [0] * 255)[:255],
+        *(k in protect for k in range(255)),
     ),
 }
 

@@ -83,8 +83,12 @@ CASES = [
     Case("conv7x7", lambda n, c, h, w: (randn(n, 2, h, w), *_filters(2, 3)), "-thin"),
     Case("depthwise_cross", lambda *s: (randn(s), randn(s[1], 69) / 5)),
     Case("depthwise3x3", lambda *s: (randn(s), randn(s[1], 1, 3, 3), randn(s[1]), 2, 1), "-stride"),
-    Case("depthwise3x3", lambda *s: (randn(s), randn(s[1], 1, 3, 3), randn(s[1]), 1, 3), "-dilated"),
-    Case("norm_clamp", lambda *s: (randn(s) + 3, randn(s[1]), randn(s[1]), 1e-5, 0.0, 1.5), learned=1),
+    Case(
+        "depthwise3x3", lambda *s: (randn(s), randn(s[1], 1, 3, 3), randn(s[1]), 1, 3), "-dilated"
+    ),
+    Case(
+        "norm_clamp", lambda *s: (randn(s) + 3, randn(s[1]), randn(s[1]), 1e-5, 0.0, 1.5), learned=1
+    ),
     Case("axis_pool", lambda *s: (randn(s), (2, 2, 2)), "-triplet"),
     Case("axis_pool", lambda *s: (randn(s), (0, 1, 1)), "-coordinate"),
     Case("axis_gate", lambda *s: (randn(s), *_gates(*s, 1), False), "-triplet"),
@@ -113,7 +117,10 @@ def assert_near(found, expected, tolerance):
     for a, b in zip(found, expected, strict=True):
         scale = b.detach().abs().max().item() if b.numel() else 0
         torch.testing.assert_close(
-            a.detach().cpu().double(), b.detach().cpu().double(), rtol=0, atol=tolerance * max(scale, 0.1)
+            a.detach().cpu().double(),
+            b.detach().cpu().double(),
+            rtol=0,
+            atol=tolerance * max(scale, 0.1),
         )
 
 
@@ -129,10 +136,14 @@ def assert_matches_twin(case, arguments, device, dtype, layout):
         assert_near(case.ours(*ours), expected, tolerance)
     found = case.ours(*ours)
     assert all(result.dtype == dtype for result in found)
-    errors = convert([torch.randn(r.shape) for r in found[: case.learned]], device, dtype, layout=layout)
+    errors = convert(
+        [torch.randn(r.shape) for r in found[: case.learned]], device, dtype, layout=layout
+    )
 
     def gradients(results, inputs, errors):
-        return torch.autograd.grad(results[: case.learned], tensors_of(inputs), errors, materialize_grads=True)
+        return torch.autograd.grad(
+            results[: case.learned], tensors_of(inputs), errors, materialize_grads=True
+        )
 
     wide = convert(errors, "cpu", torch.float64)
     assert_near(gradients(found, ours, errors), gradients(expected, theirs, wide), tolerance)

@@ -31,7 +31,10 @@ def pytest_runtest_setup(item):
 def pytest_runtest_makereport(item):
     report = yield
     if report.skipped and os.environ.get("CI") and not item.get_closest_marker("gpu"):
-        report.outcome, report.longrepr = "failed", f"only GPU tests may skip in CI: {report.longrepr}"
+        report.outcome, report.longrepr = (
+            "failed",
+            f"only GPU tests may skip in CI: {report.longrepr}",
+        )
     return report
 
 

@@ -47,10 +47,15 @@ class Calls(TorchDispatchMode):
 
 @each_case
 def test_first_and_second_derivatives(case, real_device):
-    arguments = make(case, real_device, torch.float64, (2, 4, 3, 4), learn=True)
+    arguments = make(case, real_device, torch.float64, (2, 4, 3, 4), "nchw", learn=True)
+    arguments = [a.detach() if torch.is_tensor(a) and not a.numel() else a for a in arguments]
     function = on_tensors(lambda *a: case.ours(*a)[: case.learned], arguments)
-    assert torch.autograd.gradcheck(function, tensors_of(arguments), fast_mode=True, nondet_tol=1e-12)
-    assert torch.autograd.gradgradcheck(function, tensors_of(arguments), fast_mode=True, nondet_tol=1e-12)
+    assert torch.autograd.gradcheck(
+        function, tensors_of(arguments), fast_mode=True, nondet_tol=1e-12
+    )
+    assert torch.autograd.gradgradcheck(
+        function, tensors_of(arguments), fast_mode=True, nondet_tol=1e-12
+    )
 
 
 @each_case
@@ -58,7 +63,9 @@ def test_second_derivatives_in_float32(case, real_device):
     def curvature(function):
         loss = sum((r**3).sum() for r in function(*arguments)[: case.learned])
         (slope,) = torch.autograd.grad(loss, arguments[0], create_graph=True)
-        return torch.autograd.grad(slope.square().sum(), tensors_of(arguments), materialize_grads=True)
+        return torch.autograd.grad(
+            slope.square().sum(), tensors_of(arguments), materialize_grads=True
+        )
 
     arguments = make(case, real_device, learn=True)
     assert_near(curvature(case.ours), curvature(case.twin), 1e-3)
@@ -77,7 +84,10 @@ def test_opcheck(case, real_device, layout):
 
 
 def test_opcheck_of_the_integer_ops(real_device):
-    images, scores = torch.rand(2, 3, 20, 24).to(real_device), torch.randn(2, 3, 5, 6).to(real_device)
+    images, scores = (
+        torch.rand(2, 3, 20, 24).to(real_device),
+        torch.randn(2, 3, 5, 6).to(real_device),
+    )
     for op, args in [
         (torch.ops.usvs.slic, (images, 9)),
         (torch.ops.usvs.recolor, (scores, ops.slic(images, 9))),
@@ -193,7 +203,9 @@ def test_empty_batch(case, real_device):
     assert not any(tensor.any() for tensor in found)
 
 
-@pytest.mark.parametrize("case", [c for c in CASES if len(tensors_of(c.arguments(*SHAPE))) > 1], ids=str)
+@pytest.mark.parametrize(
+    "case", [c for c in CASES if len(tensors_of(c.arguments(*SHAPE))) > 1], ids=str
+)
 def test_a_mismatched_tensor_is_refused(case, real_device):
     arguments = make(case, real_device)
     last = len(tensors_of(arguments)) - 1
@@ -224,5 +236,6 @@ def test_public_names_are_torch_ops():
     assert torch.equal(torch.ops.usvs.median_pool(x), torch.ops.usvs.mean_max_median_pool(x)[2])
     arguments = next(c for c in CASES if c.op == "shuffle_spatial_attention").arguments(*SHAPE)
     assert torch.equal(
-        torch.ops.usvs.shuffle_spatial_attention(*arguments[:5]), ops.shuffle_spatial_attention(*arguments)
+        torch.ops.usvs.shuffle_spatial_attention(*arguments[:5]),
+        ops.shuffle_spatial_attention(*arguments),
     )

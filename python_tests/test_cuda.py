@@ -21,7 +21,7 @@ STATIC_SHARED_LIMIT = 48 * 1024
 
 
 def check_attention(device, shape, dtype=torch.float16, layout="channels_last", hidden=None):
-    n, c, h, w = shape
+    c = shape[1]
     hidden = hidden or c // 4
     filters = [torch.randn(o, i, 7, 7) / (7 * i**0.5) for o, i in ((hidden, c), (c, hidden))]
     arguments = torch.randn(shape), filters[0], torch.randn(hidden), filters[1], torch.randn(c), 4
@@ -33,7 +33,11 @@ def check_attention(device, shape, dtype=torch.float16, layout="channels_last", 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32], ids=str)
 @pytest.mark.parametrize(
     ("shape", "hidden", "layout"),
-    [((1, 100, 9, 17), 85, "channels_last"), ((5, 20, 10, 5), 3, "nchw"), ((1, 52, 3, 4), 33, "nchw")],
+    [
+        ((1, 100, 9, 17), 85, "channels_last"),
+        ((5, 20, 10, 5), 3, "nchw"),
+        ((1, 52, 3, 4), 33, "nchw"),
+    ],
     ids=["two-tiles-of-channels", "not-split", "split"],
 )
 def test_fused_attention(gpu_device, dtype, shape, hidden, layout):
@@ -49,10 +53,14 @@ def test_fused_attention_at_the_networks_size_on_a_large_chip(backend):
 def exercise_pooling():
     for size in (40, 70):
         x = torch.randn(1, 9, size, size).round(decimals=1)
-        ours, theirs = (convert([x], torch.float32, layout="channels_last", learn=True) for _ in "ab")
+        ours, theirs = (
+            convert([x], torch.float32, layout="channels_last", learn=True) for _ in "ab"
+        )
         found, expected = ops.mean_max_median_pool(*ours), reference.mean_max_median_pool(*theirs)
         assert_near(found, expected, 1e-5)
-        gradients = [torch.autograd.grad(sum(r).sum(), x) for r, x in ((found, ours), (expected, theirs))]
+        gradients = [
+            torch.autograd.grad(sum(r).sum(), x) for r, x in ((found, ours), (expected, theirs))
+        ]
         assert_near(*gradients, 1e-5)
 
 
@@ -125,7 +133,9 @@ class TestRoutes:
     def clock(self, monkeypatch):
         self.timed, self.ran, self.capturing = [], [], False
         monkeypatch.setattr(routes, "_own_is_faster", {})
-        monkeypatch.setattr(routes, "_milliseconds", lambda route, _: self.timed.append(route) or route.cost)
+        monkeypatch.setattr(
+            routes, "_milliseconds", lambda route, _: self.timed.append(route) or route.cost
+        )
         monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: self.capturing)
 
     def run(self, key, own_cost):

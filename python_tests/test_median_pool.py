@@ -21,7 +21,11 @@ def assert_as_torch(x, device):
     torch.testing.assert_close(highest, cells.amax(2), **exact)
     scale = max(cells.nan_to_num(0, 0, 0).abs().max().item(), 1e-38)
     torch.testing.assert_close(
-        mean.double(), cells.double().mean(2), rtol=0, atol=TOLERANCES[x.dtype] * scale, equal_nan=True
+        mean.double(),
+        cells.double().mean(2),
+        rtol=0,
+        atol=TOLERANCES[x.dtype] * scale,
+        equal_nan=True,
     )
 
 
@@ -44,7 +48,9 @@ def test_worked_examples(device, cells, expected):
 
 def awkward_planes(count):
     normal, ramp = torch.randn(count), torch.arange(count).float()
-    spoiled = [normal.clone().index_fill(0, torch.tensor(count // 2), v) for v in (NAN, -NAN, INF, -INF)]
+    spoiled = [
+        normal.clone().index_fill(0, torch.tensor(count // 2), v) for v in (NAN, -NAN, INF, -INF)
+    ]
     return torch.stack(
         [
             *(normal, normal.relu(), (normal - 1).relu(), normal.round(), normal.sign() * 0),
@@ -55,7 +61,9 @@ def awkward_planes(count):
 
 
 # The sizes reach each of the CUDA routes: one warp, teams of warps, and slices.
-@pytest.mark.parametrize("size", [(1, 2), (5, 7), (32, 32), (25, 41), (64, 65), (127, 131)], ids=str)
+@pytest.mark.parametrize(
+    "size", [(1, 2), (5, 7), (32, 32), (25, 41), (64, 65), (127, 131)], ids=str
+)
 @pytest.mark.parametrize("layout", ["nchw", "channels_last"])
 def test_awkward_values(device, size, layout):
     planes = awkward_planes(math.prod(size)).view(1, -1, *size)
@@ -68,7 +76,10 @@ def test_extreme_scales(device, scale):
     assert_as_torch(torch.randn(1, 3, 20, 20) * scale, device)
 
 
-@given(st.lists(st.floats(-(2.0**100), 2.0**100, width=32), min_size=1, max_size=150), st.integers(1, 9))
+@given(
+    st.lists(st.floats(-(2.0**100), 2.0**100, width=32), min_size=1, max_size=150),
+    st.integers(1, 9),
+)
 def test_any_floats(device, values, repeats):
     assert_as_torch(torch.tensor(values * repeats).view(1, 1, 1, -1), device)
 

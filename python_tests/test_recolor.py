@@ -28,7 +28,9 @@ def recolor(device, scores, labels, *args, **options):
 def test_mask_equals_the_twins(device, mode, cells, pixels, classes, layout):
     torch.manual_seed(0)
     scores, labels = LAYOUTS[layout](torch.randn(2, classes, *cells)), squares(2, *pixels) - 1
-    assert torch.equal(recolor(device, scores, labels, mode), reference.recolor(scores, labels, mode))
+    assert torch.equal(
+        recolor(device, scores, labels, mode), reference.recolor(scores, labels, mode)
+    )
 
 
 def test_many_classes_with_their_own_settings(device):

@@ -60,7 +60,13 @@ def test_labels_equal_the_twins(device, name):
 
 
 @settings(max_examples=15)
-@given(st.integers(1, 70), st.integers(1, 140), st.integers(1, 400), st.floats(0.01, 500), st.integers(1, 4))
+@given(
+    st.integers(1, 70),
+    st.integers(1, 140),
+    st.integers(1, 400),
+    st.floats(0.01, 500),
+    st.integers(1, 4),
+)
 def test_random_settings(device, height, width, segments, compactness, rounds):
     torch.manual_seed(0)
     blocks = noise(1, 3, 24, 30).repeat_interleave(3, 2).repeat_interleave(5, 3)

@@ -54,16 +54,21 @@ def test_grey_compactness_is_on_scikit_images_scale():
     grey = skimage.data.camera()[::2, ::2]
     for compactness in (0.1, 10):
         ours, theirs = (
-            skimage.segmentation.find_boundaries(f(grey, compactness=compactness, channel_axis=None))
+            skimage.segmentation.find_boundaries(
+                f(grey, compactness=compactness, channel_axis=None)
+            )
             for f in (slic, skimage.segmentation.slic)
         )
         assert ours.mean() == pytest.approx(theirs.mean(), rel=0.15)
 
 
 def test_sigma_is_a_blur_beforehand():
-    noisy = skimage.util.random_noise(PHOTO, rng=0)
-    edges = [skimage.segmentation.find_boundaries(slic(noisy, sigma=s)).mean() for s in (0, 2)]
-    assert edges[1] < 0.8 * edges[0]
+    blurred = skimage.filters.gaussian(PHOTO, (3, 1), mode="reflect", channel_axis=-1)
+    edges = [
+        skimage.segmentation.find_boundaries(labels)
+        for labels in (slic(blurred), slic(PHOTO, sigma=(3, 1)), slic(PHOTO, sigma=(1, 3)))
+    ]
+    assert (edges[0] != edges[1]).sum() < 0.6 * (edges[0] != edges[2]).sum()
 
 
 def test_mask(cpu_device):

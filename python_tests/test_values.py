@@ -8,7 +8,13 @@ from hypothesis import strategies as st
 
 from usvs_ext.ops.launch import on_gpu
 
-ON_CUDA = ("mean_max_median_pool", "median_pool", "channel_shuffle", "shuffle_gate", "shuffle_spatial_attention")
+ON_CUDA = (
+    "mean_max_median_pool",
+    "median_pool",
+    "channel_shuffle",
+    "shuffle_gate",
+    "shuffle_spatial_attention",
+)
 FLOAT32_ONLY = ("conv7x7", "depthwise3x3", "norm_clamp")
 SHAPES = st.tuples(
     st.integers(1, 3), st.sampled_from([4, 8, 20, 36]), st.integers(1, 11), st.integers(1, 21)
@@ -38,7 +44,9 @@ def test_random_shapes(case, device, shape, layout):
     torch.manual_seed(0)
     if case.op == "norm_clamp":
         shape, layout = (*shape[:3], shape[3] + 4), "channels_last"
-    check(case, shape, device, torch.float32, "channels_last" if case.op == "depthwise3x3" else layout)
+    check(
+        case, shape, device, torch.float32, "channels_last" if case.op == "depthwise3x3" else layout
+    )
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)

@@ -51,7 +51,11 @@ def check_ops(device: str = "auto") -> Iterator[tuple[str, bool]]:
         "conv7x7": (x, *filters[:2]),
     }
     for dtype in TOLERANCES:
-        if dtype == torch.bfloat16 and where.type == "cuda" and torch.cuda.get_device_capability(where)[0] < 8:
+        if (
+            dtype == torch.bfloat16
+            and where.type == "cuda"
+            and torch.cuda.get_device_capability(where)[0] < 8
+        ):
             continue
         label = str(dtype).removeprefix("torch.")
         for name, args in differentiable.items():
@@ -73,9 +77,11 @@ def check_ops(device: str = "auto") -> Iterator[tuple[str, bool]]:
 def _agrees(
     name: str, args: tuple[Any, ...], device: torch.device, dtype: torch.dtype, backward: bool
 ) -> bool:
-    def run(module: object, *target: Any) -> list[Tensor]:
+    def run(module: object, target: torch.device | torch.dtype) -> list[Tensor]:
         moved = [
-            a.to(dtype).to(*target, copy=True).requires_grad_(backward) if isinstance(a, Tensor) else a
+            a.to(dtype, copy=True).to(target).requires_grad_(backward)
+            if isinstance(a, Tensor)
+            else a
             for a in args
         ]
         results = getattr(module, name)(*moved)

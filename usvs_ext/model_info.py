@@ -1,6 +1,7 @@
 """What a model file says about itself. Needs no torch."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -73,5 +74,6 @@ class ModelInfo:
 
 def check_input_size(size: tuple[int, int]) -> None:
     """Refuse a network input size outside the supported range."""
-    if len(size) != 2 or not all(isinstance(side, int) and 32 <= side <= 4096 for side in size):
+    sides = size if isinstance(size, Sequence) else ()
+    if len(sides) != 2 or not all(isinstance(side, int) and 32 <= side <= 4096 for side in sides):
         raise InputError(f"size must be a height and a width from 32 to 4096, got {size}")

@@ -43,7 +43,7 @@ def slic(
         if inside.shape != (height, width):
             raise InputError(f"mask has shape {inside.shape}, but the picture {(height, width)}")
         if n_segments <= MAX_SEGMENTS and inside.any():  # n_segments counts those inside the mask
-            n_segments = min(n_segments * inside.size // np.count_nonzero(inside), MAX_SEGMENTS)
+            n_segments = min(n_segments * inside.size // int(inside.sum()), MAX_SEGMENTS)
     plan = plan_slic(
         height,
         width,

@@ -89,13 +89,15 @@ class Volume {
       for_cells(row, count, [&](const Cells<Real>& cells) {
         const V v = value(cells);
         if constexpr (axis == kInner) {
-          const auto real = lane_numbers<Real>() < IntLike<Real>(lesser<int64_t>(cells.left, lanes));
+          const auto real =
+              lane_numbers<Real>() < IntLike<Real>(lesser<int64_t>(cells.left, lanes));
           sum += real ? v : V{};
           high = real ? higher(high, v) : high;
         } else {
           const int64_t at = row.side[axis] + cells.at;
           store_some(sums + at, cells.of(sums, axis) + v, cells.left);
-          if constexpr (with_max) store_some(highs + at, higher(cells.of(highs, axis), v), cells.left);
+          if constexpr (with_max)
+            store_some(highs + at, higher(cells.of(highs, axis), v), cells.left);
         }
       });
       if constexpr (axis == kInner) sums[row.side[axis]] = sum_lanes(sum);
@@ -121,13 +123,14 @@ class Volume {
   void for_rows(bool split_middle, F visit) const {
     const int64_t outer = sizes_[kOuter], middle = sizes_[kMiddle], inner = sizes_[kInner];
     const int split = split_middle ? kMiddle : kOuter;
-    parallel_for(context_, length(split), area(split), [=](int64_t begin, int64_t end) USVS_FLATTEN {
-      for (int64_t a = split_middle ? 0 : begin; a < (split_middle ? outer : end); ++a) {
-        for (int64_t b = split_middle ? begin : 0; b < (split_middle ? end : middle); ++b) {
-          visit(Row{(a * middle + b) * inner, {b * inner, a * inner, a * middle + b}}, inner);
-        }
-      }
-    });
+    parallel_for(
+        context_, length(split), area(split), [=](int64_t begin, int64_t end) USVS_FLATTEN {
+          for (int64_t a = split_middle ? 0 : begin; a < (split_middle ? outer : end); ++a) {
+            for (int64_t b = split_middle ? begin : 0; b < (split_middle ? end : middle); ++b) {
+              visit(Row{(a * middle + b) * inner, {b * inner, a * inner, a * middle + b}}, inner);
+            }
+          }
+        });
   }
 
   template <class F>
@@ -206,9 +209,8 @@ void axis_pool_backward(const Context& context, const Tensor& x, const Sides& po
     using Real = decltype(real);
     using V = Vec<Real>;
     const auto planes = [&](const Sides& sides, int from_end) {
-      return Planes<Real>([&](int axis) {
-        return volume.read(sides, axis, volume.depth(sides, axis) - from_end);
-      });
+      return Planes<Real>(
+          [&](int axis) { return volume.read(sides, axis, volume.depth(sides, axis) - from_end); });
     };
     const Planes<Real> maxes = planes(pooled, 2), max_grads = planes(grad_pooled, 2);
     const Planes<Real> mean_grads = planes(grad_pooled, 1);
@@ -232,7 +234,8 @@ void axis_pool_backward(const Context& context, const Tensor& x, const Sides& po
       for (int axis = 0; axis < 3; ++axis) {
         total += cells.of(of_mean[axis], axis);
         if (!values) continue;
-        total += cells.of(values) == cells.of(highs[axis], axis) ? cells.of(of_max[axis], axis) : V{};
+        total +=
+            cells.of(values) == cells.of(highs[axis], axis) ? cells.of(of_max[axis], axis) : V{};
       }
       return total;
     });

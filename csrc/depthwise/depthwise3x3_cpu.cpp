@@ -22,7 +22,9 @@ class Gather {
       std::vector<int64_t> entries(3 * places);
       for (int64_t i = 0; i < 3 * places; ++i) {
         const int64_t reach = (i % 3 - 1) * dilation, back = i / 3 - reach;
-        const int64_t source = !inverted ? i / 3 * stride + reach : back % stride ? -1 : back / stride;
+        const int64_t source = !inverted       ? i / 3 * stride + reach
+                               : back % stride ? -1
+                                               : back / stride;
         entries[i] = source < sources ? source : -1;
       }
       return entries;
@@ -107,7 +109,8 @@ void depthwise3x3_backward(const Context& context, const Tensor& grad, const Ten
       gather.sweep(rows * part / parts, rows * (part + 1) / parts, add);
       for_vectors<float>(channels, [&](int64_t c, int64_t left) {
         for (int i = 0; i <= kTaps; ++i) {
-          store_some(grad_filters.at<float>(part, i, c), packed[c / kLanes * (kTaps + 1) + i], left);
+          store_some(grad_filters.at<float>(part, i, c), packed[c / kLanes * (kTaps + 1) + i],
+                     left);
         }
       });
     }

@@ -80,7 +80,8 @@ USVS_DEVICE V over_team(V value, int team, F combine) {
 // `team` is a power of two. The block's planes pass through shared memory a stage at a time, so
 // that global reads follow memory order in either layout.
 template <class T>
-__global__ void __launch_bounds__(kBlock, 1) pool_in_registers(Tensor x, int team, Results results) {
+__global__ void __launch_bounds__(kBlock, 1)
+    pool_in_registers(Tensor x, int team, Results results) {
   using Key = typename Keys<T>::Key;
   __shared__ Key staged[kPerStage * kBlock + 2 * kWarps];
   const int together = kWarps / team, members = team * kWarp, cells = x.pixels();

@@ -72,9 +72,7 @@ class Selector {
     const int32_t exponent = std::clamp((bit_cast<int32_t>(spread) >> 23 & 0xff) + 16, 1, 253);
     const int32_t zero = exponent << 23 | 1 << 22;
     const float shift = bit_cast<float>(zero);
-    const auto key = [&](Floats v) {
-      return greater(Ints((v - centre) + shift), Ints{}) - zero;
-    };
+    const auto key = [&](Floats v) { return greater(Ints((v - centre) + shift), Ints{}) - zero; };
     int8_t* keys = keys_.get();
     int64_t i = 0;
     for (; i + kBytes <= count; i += kBytes) {
@@ -152,7 +150,8 @@ class Selector {
       uint64_t unlike = 0;
       if (i + 64 <= count) {
         USVS_UNROLL
-        for (int j = 0; j < 64; j += kLanes) unlike |= lane_bits(load(values + i + j) != common) << j;
+        for (int j = 0; j < 64; j += kLanes)
+          unlike |= lane_bits(load(values + i + j) != common) << j;
       } else {
         for (int j = 0; i + j < count; ++j) unlike |= uint64_t{values[i + j] != common} << j;
       }

@@ -29,7 +29,8 @@ struct Pixel {
     int64_t n = item_index();
     x = tap(take(n, job.mask.w), job.mask.w, scores.w);
     y = tap(take(n, job.mask.h), job.mask.h, scores.h);
-    logits = {job.fixed + n * scores.c * scores.pixels(), int(scores.c), int(scores.h), int(scores.w)};
+    logits = {job.fixed + n * scores.c * scores.pixels(), int(scores.c), int(scores.h),
+              int(scores.w)};
     const int32_t label = job.labels ? job.labels[item_index()] : -1;
     tally = label >= 0 && label < job.superpixels ? (n * job.superpixels + label) * scores.c : -1;
   }
@@ -52,7 +53,8 @@ static __global__ void classify(Job job) {
   long long vote = -1;
   if (item_index() < job.mask.numel()) {
     const Pixel p(job);
-    const int own = best_class(p.logits.classes, [&](int k) { return p.logits.resized(k, p.y, p.x); });
+    const int own =
+        best_class(p.logits.classes, [&](int k) { return p.logits.resized(k, p.y, p.x); });
     job.mask.at<uint8_t>()[item_index()] = own;
     if (p.tally >= 0) vote = p.tally + own;
   }

@@ -16,8 +16,8 @@ enum class RecolorMode : int { off, safe, majority };
 
 struct RecolorSettings {
   RecolorMode mode;
-  int32_t superpixels;                 // labels outside [0, superpixels) are not recoloured
-  int32_t strength[kMostClasses];      // in the unit of resized logits: 2^-22
+  int32_t superpixels;             // labels outside [0, superpixels) are not recoloured
+  int32_t strength[kMostClasses];  // in the unit of resized logits: 2^-22
   uint8_t is_protected[kMostClasses];
 };
 

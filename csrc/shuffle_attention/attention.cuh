@@ -16,7 +16,8 @@ namespace usvs::cuda::attention {
 
 constexpr int kSide = 7, kFragment = 16;
 constexpr int kWarps = 4, kBlock = kWarps * kWarp, kRowsPerWarp = 2, kFragments = 5;
-constexpr int kRows = kWarps * kRowsPerWarp, kColumns = kFragment, kOutputs = kFragments * kFragment;
+constexpr int kRows = kWarps * kRowsPerWarp, kColumns = kFragment,
+              kOutputs = kFragments * kFragment;
 constexpr int kPatchRows = kRows + kSide - 1, kPatchColumns = kColumns + kSide - 1;
 
 // Channels taken at a time. 32 bytes of them keep every operand aligned as WMMA requires.
@@ -33,7 +34,8 @@ constexpr int kArchitecture = __CUDA_ARCH__ / 10;
 constexpr int kArchitecture = 80;
 #endif
 
-// One convolution. Its result is ReLU(sum), or shuffled `gated` times sigmoid(sum) if that is given.
+// One convolution. Its result is ReLU(sum), or shuffled `gated` times sigmoid(sum) if that is
+// given.
 struct Layer {
   Tensor in, weight, bias, gated, out;
   int in_groups, gated_groups;  // of the shuffles
@@ -43,7 +45,9 @@ struct Layer {
   USVS_HD int64_t tiles() const {
     return out.n * ceil_div(out.h, kRows) * ceil_div(out.w, kColumns) * channel_tiles();
   }
-  USVS_HD int64_t packed_rows() const { return channel_tiles() * chunks * kSide * kSide * kOutputs; }
+  USVS_HD int64_t packed_rows() const {
+    return channel_tiles() * chunks * kSide * kSide * kOutputs;
+  }
 
   template <class T>
   USVS_DEVICE void finish(float sum, int64_t n, int c, int64_t y, int64_t x) const {
@@ -148,7 +152,8 @@ USVS_DEVICE void convolve_tile(const Layer& layer, const Tile& tile, const T* pa
   __shared__ __align__(32) uint4 filter_row[kRowVectors];
   __shared__ __align__(32) float staged[kWarps][kFragment * kFragment];
 
-  wmma::fragment<wmma::accumulator, kFragment, kFragment, depth, float> sums[kRowsPerWarp][kFragments];
+  wmma::fragment<wmma::accumulator, kFragment, kFragment, depth, float> sums[kRowsPerWarp]
+                                                                            [kFragments];
 #pragma unroll
   for (int i = 0; i < kRowsPerWarp * kFragments; ++i) {
     wmma::fill_fragment(sums[i / kFragments][i % kFragments], 0.f);
@@ -163,7 +168,8 @@ USVS_DEVICE void convolve_tile(const Layer& layer, const Tile& tile, const T* pa
   const auto fetch = [&](int64_t step) {
 #pragma unroll
     for (int i = 0; i < kFetches; ++i) {
-      fetched[i] = rows[step * kRowVectors + lesser<int>(i * kBlock + threadIdx.x, kRowVectors - 1)];
+      fetched[i] =
+          rows[step * kRowVectors + lesser<int>(i * kBlock + threadIdx.x, kRowVectors - 1)];
     }
   };
   fetch(begin);
@@ -178,7 +184,8 @@ USVS_DEVICE void convolve_tile(const Layer& layer, const Tile& tile, const T* pa
     fetch(lesser(step + 1, end - 1));
 #pragma unroll 1
     for (int tap = 0; tap < kSide; ++tap) {
-      wmma::fragment<wmma::matrix_a, kFragment, kFragment, depth, Operand, wmma::row_major> pixels[kRowsPerWarp];
+      wmma::fragment<wmma::matrix_a, kFragment, kFragment, depth, Operand, wmma::row_major>
+          pixels[kRowsPerWarp];
       wmma::fragment<wmma::matrix_b, kFragment, kFragment, depth, Operand, wmma::col_major> filters;
 #pragma unroll
       for (int r = 0; r < kRowsPerWarp; ++r) {

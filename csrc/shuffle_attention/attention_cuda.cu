@@ -18,7 +18,8 @@ void run(const Device& device, Layer layer) {
   layer.splits = greater<int64_t>(1, lesser<int64_t>(wanted, layer.chunks));
   const int64_t packed_values = layer.packed_rows() * kDepth<T>;
   T* packed = device.scratch<T>(packed_values);
-  float* parts = layer.splits > 1 ? device.scratch<float>(layer.splits * layer.out.numel()) : nullptr;
+  float* parts =
+      layer.splits > 1 ? device.scratch<float>(layer.splits * layer.out.numel()) : nullptr;
   device.for_items(pack_filters<T>, packed_values, layer, packed);
   device.launch(convolve<T>, layer.tiles() * layer.splits, kBlock, layer, packed, parts);
   if (parts) device.for_items(add_parts<T>, layer.out.numel(), layer, parts);

@@ -80,7 +80,7 @@ static __global__ void measure_pieces(Batch batch, Forest forest) {
   if (p.real && run.before == 0) atomicAdd(&p.values[find_root(p.parents, p.index)], run.length);
 }
 
-// The sum of `value` over the block's earlier threads. The whole block must ask.
+// The sum of `value` over the block's earlier threads. The whole block must ask, and only once.
 USVS_DEVICE int sum_before(int value, int& total) {
   __shared__ int of_warp[kThreads / kWarp];
   int through = value;
@@ -95,7 +95,6 @@ USVS_DEVICE int sum_before(int value, int& total) {
     if (i == warp()) through += total;
     total += of_warp[i];
   }
-  __syncthreads();
   return through - value;
 }
 
@@ -105,9 +104,9 @@ static __global__ void merge_pieces(Batch batch, Forest forest) {
   const Pixel p(batch, forest);
   bool root = p.real && p.parents[p.index] == p.index;
   if (root && p.values[p.index] < grid.min_size) {
-    const int step = merge_step(grid, p.labels, batch.centres + p.picture * grid.cells(),
-                                batch.lab[p.start + p.index], p.index % grid.width,
-                                p.index / grid.width);
+    const int step =
+        merge_step(grid, p.labels, batch.centres + p.picture * grid.cells(),
+                   batch.lab[p.start + p.index], p.index % grid.width, p.index / grid.width);
     p.parents[p.index] = p.index - step;
     root = step == 0;
   }

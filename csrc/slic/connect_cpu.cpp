@@ -56,7 +56,8 @@ void connect(const Context& context, const Grid& grid, const Lab* lab, const Poi
   const Buffer<Word> words(int64_t{height} * pitch);
   for_bands([&](int begin, int end) {
     for (int y = begin; y < end; ++y) {
-      for (int i = 0; i < pitch; ++i) words[y * pitch + i].starts = run_starts(row(y), 64 * i, width);
+      for (int i = 0; i < pitch; ++i)
+        words[y * pitch + i].starts = run_starts(row(y), 64 * i, width);
     }
   });
   int32_t runs = 0;
@@ -69,7 +70,9 @@ void connect(const Context& context, const Grid& grid, const Lab* lab, const Poi
   // `values` holds a root's size, and later every run's label.
   const Buffer<int32_t> parents(runs), firsts(runs + 1), values(runs);
   const Buffer<bool> seams(height);
-  const auto link = [&](int y) { link_row(row(y), width, &words[y * pitch], pitch, parents.get()); };
+  const auto link = [&](int y) {
+    link_row(row(y), width, &words[y * pitch], pitch, parents.get());
+  };
   for_bands([&](int begin, int end) {
     for (int y = begin; y < end; ++y) {
       int32_t run = first_run(y);

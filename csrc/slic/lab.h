@@ -14,7 +14,7 @@ USVS_HD int lab_part(Lab color, int part) { return color >> (10 * part) & 1023; 
 constexpr int kLevels = 4095;  // of X, Y and Z, each as a share of white's
 
 struct LabTables {
-  uint64_t xyz[3][256];        // what R, G and B add to X, Y and Z: 20 bits each, 4 of fraction
+  uint64_t xyz[3][256];         // what R, G and B add to X, Y and Z: 20 bits each, 4 of fraction
   uint16_t curve[kLevels + 1];  // 2000 times CIELAB's cube-root curve
 };
 

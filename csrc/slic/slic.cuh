@@ -120,8 +120,12 @@ static __global__ void move_centres(Batch batch, Totals* totals) {
   const int column = take(n, batch.grid.columns), row = take(n, batch.grid.rows);
   if (n >= batch.count) return;
   const Totals t = totals[item_index()];
-  const Sums sums{uint32_t(t.l_and_a),           uint32_t(t.l_and_a >> 32), uint32_t(t.b_and_count),
-                  uint32_t(t.b_and_count >> 32), int64_t(t.x),              int64_t(t.y)};
+  const Sums sums{uint32_t(t.l_and_a),
+                  uint32_t(t.l_and_a >> 32),
+                  uint32_t(t.b_and_count),
+                  uint32_t(t.b_and_count >> 32),
+                  int64_t(t.x),
+                  int64_t(t.y)};
   move_centre(batch.grid, sums, row, column, batch.centres[item_index()]);
   totals[item_index()] = {};
 }

@@ -108,13 +108,19 @@ USVS_HD Point seed(const Grid& grid, const Lab* lab, int64_t pitch, int row, int
 USVS_HD void move_centre(const Grid& grid, const Sums& sums, int row, int column, Point& centre) {
   if (sums.count == 0) return;
   const int64_t inverse = (int64_t{1} << 40) / sums.count;
-  const auto color = [inverse](int64_t sum) { return int16_t((sum * inverse + (1ll << 37)) >> 38); };
+  const auto color = [inverse](int64_t sum) {
+    return int16_t((sum * inverse + (1ll << 37)) >> 38);
+  };
   const auto place = [&](int64_t sum, int64_t origin) {
     const int64_t fine = origin * 256 + ((sum - origin * sums.count) * inverse >> 32);
     return int16_t(fine * grid.scale >> 24);
   };
-  centre = {color(sums.l), color(sums.a), color(sums.b),
-            0,             place(sums.x, grid.left(column)), place(sums.y, grid.top(row))};
+  centre = {color(sums.l),
+            color(sums.a),
+            color(sums.b),
+            0,
+            place(sums.x, grid.left(column)),
+            place(sums.y, grid.top(row))};
 }
 
 // Which neighbour of its first pixel, at (x, y), a small piece joins: the one whose centre is

@@ -44,7 +44,9 @@ def demo(
     print(f"Look at {out / 'overlays' / 'scene.jpg'}")
 
 
-def _segmenter(model: Path | None, device: str, size: str | None, refine: Any) -> "usvs_ext.Segmenter":
+def _segmenter(
+    model: Path | None, device: str, size: str | None, refine: Any
+) -> "usvs_ext.Segmenter":
     shape = None if size is None else parse_size(size)
     return usvs_ext.Segmenter(model, device=device, size=shape, refine=refine)
 

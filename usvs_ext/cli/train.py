@@ -10,7 +10,9 @@ from usvs_ext.training.recipe import Recipe
 
 
 def train(
-    data: Annotated[Path, typer.Argument(help="Holds train/ and val/, each with images/ and masks/.")],
+    data: Annotated[
+        Path, typer.Argument(help="Holds train/ and val/, each with images/ and masks/.")
+    ],
     out: Out,
     epochs: int = Recipe.epochs,
     batch_size: int = Recipe.batch_size,

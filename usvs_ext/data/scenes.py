@@ -52,8 +52,8 @@ class _Canvas:
         total = np.zeros(u.shape, np.float32)
         for octave in range(octaves):
             lattice = self.rng.standard_normal((256, 256), np.float32)
-            where = [(axis * 2**octave % 256).astype(np.float32) for axis in (u, v)]
-            total += cv2.remap(lattice, *where, cv2.INTER_CUBIC, None, cv2.BORDER_WRAP) * 0.6**octave
+            x, y = [(axis * 2**octave % 256).astype(np.float32) for axis in (u, v)]
+            total += cv2.remap(lattice, x, y, cv2.INTER_CUBIC, None, cv2.BORDER_WRAP) * 0.6**octave
         return total
 
     def sky(self) -> None:
@@ -75,7 +75,9 @@ class _Canvas:
             room = ridge[0, x] * self.height
             if room > 7 * unit:
                 y = self.horizon - 2 * unit - int(room * self.rng.uniform(0, 0.6) ** 2)
-                self.color[y : y + 2 * unit, x : x + 3 * unit] = self.rng.uniform(0.7, 1) * np.array([232, 224, 208])
+                self.color[y : y + 2 * unit, x : x + 3 * unit] = self.rng.uniform(
+                    0.7, 1
+                ) * np.array([232, 224, 208])
                 self.color[y - unit : y, x : x + 3 * unit] = (160, 96, 72)
 
     def water(self) -> None:

@@ -13,7 +13,7 @@ WARM_UP_RUNS = 2
 
 
 class GraphedPipeline:
-    """Takes and returns CPU tensors. A frame size gets its graph the second time that it is seen."""
+    """Takes and returns CPU tensors. A frame size gets its graph the second time it is seen."""
 
     def __init__(self, pipeline: Pipeline) -> None:
         self.pipeline = pipeline

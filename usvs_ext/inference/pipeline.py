@@ -17,7 +17,9 @@ class Pipeline:
         self, model: USVSNet, info: ModelInfo, device: torch.device, dtype: torch.dtype
     ) -> None:
         self.info, self.device, self.dtype = info, device, dtype
-        self.model = fold_for_inference(model).to(device, dtype, memory_format=torch.channels_last)
+        self.model = (
+            fold_for_inference(model).to(device, dtype).to(memory_format=torch.channels_last)
+        )
         self.prepare = Preparation(info).to(device)
         self.protect = [i for i, c in enumerate(info.classes) if c.role == "obstacle"]
 

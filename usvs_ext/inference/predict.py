@@ -11,13 +11,13 @@ from typing import Any
 from PIL import Image
 
 from usvs_ext.errors import InputError
-from usvs_ext.progress import OnStep, stay_quiet
 from usvs_ext.files import make_fresh_folder
 from usvs_ext.inference.result import FORMAT_VERSION, Result
 from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.inference.sources import Source, find_sources
 from usvs_ext.media.masks import write_mask
 from usvs_ext.media.video import VideoWriter, count_frames, read_video
+from usvs_ext.progress import OnStep, stay_quiet
 
 PathLike = str | os.PathLike[str]
 Record = dict[str, Any]
@@ -87,7 +87,9 @@ class _Outputs:
     def picture(self, source: Source) -> Iterator[Record]:
         result = self.segment(source.path)
         if self.overlays:
-            Image.fromarray(result.overlay()).save(self._place(f"overlays/{source.name}.jpg"), quality=90)
+            Image.fromarray(result.overlay()).save(
+                self._place(f"overlays/{source.name}.jpg"), quality=90
+            )
         yield self._record(result, f"masks/{source.name}.png", None, None)
 
     def video(self, source: Source) -> Iterator[Record]:

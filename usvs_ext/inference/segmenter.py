@@ -35,7 +35,9 @@ class Segmenter:
     ) -> None:
         path = BUNDLED_MODEL if model is None else model
         info = read_model_info(path)
-        self.info = replace(info, size=info.size if size is None else (*size,), refine=refine or info.refine)
+        self.info = replace(
+            info, size=info.size if size is None else size, refine=refine or info.refine
+        )
         check_input_size(self.info.size)
         if self.info.refine not in get_args(Refine):
             raise InputError(f"refine must be one of {', '.join(get_args(Refine))}, got {refine!r}")

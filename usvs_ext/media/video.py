@@ -32,15 +32,15 @@ def _open(path: Path) -> Iterator[tuple[av.container.InputContainer, av.VideoStr
     try:
         # A playlist under a video's name must not make us fetch anything.
         options = {"protocol_whitelist": "file"}
-        with av.open(str(path.resolve()), options=options, metadata_errors="ignore") as container:
+        with av.open(path.resolve(), options=options) as container:
             if not container.streams.video or container.streams.video[0].codec_context is None:
                 raise InputError("it holds no video")
             stream = container.streams.video[0]
-            check_size(stream.height or 1, stream.width or 1)
+            check_size(stream.codec_context.height or 1, stream.codec_context.width or 1)
             yield container, stream
     except av.FFmpegError as error:
         raise InputError(f"{path}: empty, cut off or not a video ({error.strerror})") from error
-    except InputError as error:
+    except (InputError, UnicodeError) as error:
         raise InputError(f"{path}: {error}") from error
 
 
@@ -62,7 +62,9 @@ def read_video(path: Path) -> Iterator[Frame]:
         first, time, frames, damaged, reached = None, -period, 0, 0, origin
         for packet in container.demux():  # sound too, which may outlast the pictures
             if packet.pts is not None:
-                reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+                reached = max(
+                    reached, float((packet.pts + (packet.duration or 0)) * packet.time_base)
+                )
             if packet.stream is not stream:
                 continue
             try:
@@ -101,10 +103,11 @@ class VideoWriter:
         """Add an RGB frame. An odd side is padded, as players need even ones."""
         pixels = np.pad(pixels, [(0, side % 2) for side in pixels.shape[:2]] + [(0, 0)], "edge")
         if self._open is None:
-            container = av.open(str(self.path.resolve()), "w")
+            container = av.open(self.path.resolve(), "w")
             stream = container.add_stream("libx264", options={"preset": "veryfast", "bf": "0"})
-            stream.height, stream.width = pixels.shape[:2]
-            stream.pix_fmt, stream.codec_context.time_base = "yuv420p", TICK
+            codec = stream.codec_context
+            codec.height, codec.width = pixels.shape[:2]
+            codec.pix_fmt, codec.time_base = "yuv420p", TICK
             self._open = container, stream
         container, stream = self._open
         frame = av.VideoFrame.from_ndarray(pixels, format="rgb24")

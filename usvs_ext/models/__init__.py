@@ -4,4 +4,11 @@ from usvs_ext.models.fold import fold_for_inference
 from usvs_ext.models.store import create_model, load_model, read_model_info, save_model
 from usvs_ext.models.usvs_net import USVSNet
 
-__all__ = ["USVSNet", "create_model", "fold_for_inference", "load_model", "read_model_info", "save_model"]
+__all__ = [
+    "USVSNet",
+    "create_model",
+    "fold_for_inference",
+    "load_model",
+    "read_model_info",
+    "save_model",
+]

@@ -7,18 +7,28 @@ from typing import TypeVar
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from usvs_ext.nn import CoordAttention
 from usvs_ext.nn.norm import NormAct
 
 Model = TypeVar("Model", bound=nn.Module)
 
 
 def fold_for_inference(model: Model) -> Model:
-    """A frozen copy of one of our networks or blocks, with each BatchNorm in its convolution."""
+    """A frozen copy of a network, with each BatchNorm that follows a convolution folded into it."""
     model = copy.deepcopy(model).eval()
     for parent in list(model.modules()):
+        # Elsewhere, the order in which layers were declared need not be the one they run in.
+        in_order = type(parent).forward in (nn.Sequential.forward, CoordAttention.forward)
         for (conv_name, conv), (name, after) in pairwise(list(parent.named_children())):
-            norm, act = (after.norm, after.act) if isinstance(after, NormAct) else (after, nn.Identity())
-            if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+            norm, act = (
+                (after.norm, after.act) if isinstance(after, NormAct) else (after, nn.Identity())
+            )
+            if (
+                (in_order or isinstance(after, NormAct))
+                and isinstance(conv, nn.Conv2d)
+                and type(norm) is nn.BatchNorm2d
+                and norm.track_running_stats
+            ):
                 setattr(parent, conv_name, fuse_conv_bn_eval(conv, norm))
                 setattr(parent, name, act)
     return model.requires_grad_(False)

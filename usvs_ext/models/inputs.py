@@ -15,7 +15,7 @@ class Preparation(nn.Module):
 
     def __init__(self, info: ModelInfo) -> None:
         super().__init__()
-        self.size = info.size
+        self.size = tuple(info.size)
         mean, std = torch.tensor(info.mean), torch.tensor(info.std)
         # Repeated along a row, so that the arithmetic runs over long lines and not triples.
         self.register_buffer("gain", (1 / (255 * std)).repeat(info.size[1]))
@@ -26,6 +26,8 @@ class Preparation(nn.Module):
         if x.shape[2:] != self.size:
             # Antialiasing lets every pixel of a large frame count, a distant buoy's too.
             # Only the CPU resizes uint8.
-            x = F.interpolate(x.float() if x.is_cuda else x, self.size, mode="bilinear", antialias=True)
+            x = F.interpolate(
+                x.float() if x.is_cuda else x, self.size, mode="bilinear", antialias=True
+            )
         rows = x.permute(0, 2, 3, 1).flatten(2).to(self.gain.dtype)
         return torch.addcmul(self.offset, rows, self.gain).unflatten(2, (-1, 3)).permute(0, 3, 1, 2)

@@ -1,5 +1,7 @@
 """GCSA, the global channel-spatial attention of the USVS-Net paper."""
 
+from typing import Any
+
 from torch import Tensor, nn
 
 from usvs_ext import ops
@@ -34,9 +36,10 @@ class GCSA(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         squeeze, relu, expand = self.channel_attention
         logits = pointwise(relu(pointwise(x, squeeze)), expand)
-        first, norm, act, second, last_norm = self.spatial_attention
+        layers: list[Any] = list(self.spatial_attention)
+        first, norm, act, second, last_norm = layers
         if isinstance(norm, nn.Identity):  # after fold_for_inference
-            filters = [conv.get_parameter(name) for conv in (first, second) for name in ("weight", "bias")]
+            filters = first.weight, first.bias, second.weight, second.bias
             return ops.shuffle_spatial_attention(ops.shuffle_gate(x, logits), *filters)
         s = ops.shuffle_gate(x, logits, GROUPS)
         hidden = norm_act(first(s), norm, act)

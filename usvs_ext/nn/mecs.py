@@ -41,7 +41,16 @@ def cross_filters(local: nn.Conv2d, strips: nn.ModuleList) -> Tensor:
     taps = [conv.weight.flatten(1) for conv in convs]
     wide = [F.pad(tap, [(CROSS_SIZE - tap.shape[1]) // 2] * 2) for tap in taps]
     bias = torch.stack([conv.get_parameter("bias") for conv in convs])
-    return torch.cat([local.weight.flatten(1), local.bias[:, None], wide[0] + wide[2] + wide[4], wide[1] + wide[3] + wide[5], bias.sum(0, dtype=bias.dtype)[:, None]], 1)
+    return torch.cat(
+        [
+            local.weight.flatten(1),
+            local.bias[:, None],
+            wide[0] + wide[2] + wide[4],
+            wide[1] + wide[3] + wide[5],
+            bias.sum(0, dtype=bias.dtype)[:, None],
+        ],
+        1,
+    )
 
 
 def _attend(

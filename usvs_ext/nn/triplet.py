@@ -12,11 +12,12 @@ class TripletAttention(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.gates = nn.ModuleList(
-            nn.Sequential(Conv7x7(2, 1, bias=False), nn.BatchNorm2d(1))
-            for _ in "CHW"
+            nn.Sequential(Conv7x7(2, 1, bias=False), nn.BatchNorm2d(1)) for _ in "CHW"
         )
 
     def forward(self, x: Tensor) -> Tensor:
         pooled = ops.axis_pool(x, (2, 2, 2))
-        of_c, of_h, of_w = (gate(side).sigmoid() for gate, side in zip(self.gates, pooled, strict=True))
+        of_c, of_h, of_w = (
+            gate(side).sigmoid() for gate, side in zip(self.gates, pooled, strict=True)
+        )
         return ops.axis_gate(x, of_c, of_h, of_w, product=False)

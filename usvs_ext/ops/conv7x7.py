@@ -82,7 +82,9 @@ def _fill(out: Tensor, x: Tensor, weight: Tensor, bias: Tensor) -> None:
     _convolve(out, x, _tiles(weight, Transform.FILTER).mT, bias[None])
 
 
-def _allocate_gradients(grad: Tensor, x: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, ...]:
+def _allocate_gradients(
+    grad: Tensor, x: Tensor, weight: Tensor, bias: Tensor
+) -> tuple[Tensor, ...]:
     check_beside(x, grad, _allocate(x, weight, bias).shape, "grad")
     return empty_map(x), empty_map(weight)
 

@@ -31,7 +31,9 @@ def _allocate(x: Tensor, weight: Tensor, bias: Tensor, stride: int, dilation: in
     return out
 
 
-def _allocate_gradients(grad: Tensor, x: Tensor, weight: Tensor, stride: int, dilation: int) -> tuple[Tensor, Tensor]:
+def _allocate_gradients(
+    grad: Tensor, x: Tensor, weight: Tensor, stride: int, dilation: int
+) -> tuple[Tensor, Tensor]:
     sides = [(side - 1) // stride + 1 for side in x.shape[2:]]
     check_beside(x, grad, (*x.shape[:2], *sides), "grad")
     check_beside(x, weight, (x.shape[1], 1, 3, 3), "weight")

@@ -5,6 +5,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C import _functorch
+from torch.autograd import forward_ad
 
 from usvs_ext import native
 
@@ -20,7 +22,21 @@ def on_gpu(x: Tensor) -> bool:
 
 def needs_twin(x: Tensor) -> bool:
     """Whether an op that has only a CPU kernel must run as plain torch."""
-    return on_gpu(x) or torch.onnx.is_in_onnx_export()
+    return on_gpu(x) or must_be_plain()
+
+
+def must_be_plain() -> bool:
+    """Whether torch is doing something that can't see through a custom op.
+
+    That is ONNX export, ``torch.func.grad`` and forward-mode derivatives, which would come out 0.
+    """
+    if forward_ad._current_level >= 0 or torch.onnx.is_in_onnx_export():
+        return True
+    if not torch._C._are_functorch_transforms_active():
+        return False
+    return torch.compiler.is_compiling() or any(
+        layer.key() != _functorch.TransformType.Vmap for layer in _functorch.get_interpreter_stack()
+    )
 
 
 def launch(kernel: str, first: Tensor, *rest: Any) -> None:

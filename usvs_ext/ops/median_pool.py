@@ -1,17 +1,16 @@
 """Global mean, max and median pooling."""
 
-import torch
 from torch import Tensor
 
 from usvs_ext import reference
-from usvs_ext.ops.launch import launch
+from usvs_ext.ops.launch import launch, must_be_plain
 from usvs_ext.ops.registry import define, define_composite, register_batching, register_gradient
 from usvs_ext.ops.tensors import check_beside, check_map, empty_map
 
 
 def mean_max_median_pool(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Each plane's mean, max and lower median as three (N, C, 1, 1) tensors, from one read."""
-    if torch.onnx.is_in_onnx_export():
+    if must_be_plain():
         return reference.mean_max_median_pool(x)
     return _pool(x)
 

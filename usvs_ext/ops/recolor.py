@@ -28,9 +28,10 @@ def recolor(
     """Turn (N, K, h, w) logits into an (N, H, W) uint8 mask at the size of ``superpixels``.
 
     Each pixel's own class is its highest bilinearly resized logit, and is its vote in its
-    superpixel. ``"majority"`` gives all pixels the winner. ``"safe"`` adds ``strength`` (one number,
-    or one for each class) times each class's share of the votes to its logit, and never changes a
-    pixel whose own class is in ``protect``. Pixels with a negative label keep their own class.
+    superpixel. ``"majority"`` gives all pixels the winner. ``"safe"`` adds ``strength`` (one
+    number, or one for each class) times each class's share of the votes to its logit, and never
+    changes a pixel whose own class is in ``protect``. A pixel with a negative label has no vote
+    and keeps its own class.
 
     ``num_superpixels``, any number above the highest label, saves a search, and on a GPU a wait.
     """

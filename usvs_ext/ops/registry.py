@@ -41,17 +41,21 @@ def define_composite(schema: str, function: Function) -> Any:
     return getattr(torch.ops.usvs, name).default
 
 
-def register_gradient(op: Any, backward: Function | None, twin: Function, saved_outputs: slice | None = None) -> None:
+def register_gradient(
+    op: Any, backward: Function | None, twin: Function, saved_outputs: slice | None = None
+) -> None:
     """``backward(grads, *args)`` gives the gradients of the leading tensor arguments.
 
     The op's results in ``saved_outputs`` follow ``args``. When the gradient must itself be
-    differentiable, or there is no ``backward``, autograd works it out from the plain-torch ``twin`` instead.
+    differentiable, or there is no ``backward``, autograd works it out from the plain ``twin``.
     """
 
     def save(ctx: Any, inputs: Sequence[Any], output: Any) -> None:
         ctx.count = sum(isinstance(value, Tensor) for value in inputs)
         ctx.settings = inputs[ctx.count :]
-        ctx.save_for_backward(*inputs[: ctx.count], *(output[saved_outputs] if saved_outputs else ()))
+        ctx.save_for_backward(
+            *inputs[: ctx.count], *(output[saved_outputs] if saved_outputs else ())
+        )
 
     def differentiate(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         saved = ctx.saved_tensors
@@ -83,7 +87,9 @@ def register_batching(op: Any, batched: int = 1) -> None:
             if isinstance(calls[0], Tensor):
                 return torch.stack(calls), 0
             return tuple(map(torch.stack, zip(*calls, strict=True))), 0
-        moved = [a.expand(size, *a.shape) if d is None else a.movedim(d, 0) for a, d in pairs[:batched]]
+        moved = [
+            a.expand(size, *a.shape) if d is None else a.movedim(d, 0) for a, d in pairs[:batched]
+        ]
         results = op(*(a.flatten(0, 1) for a in moved), *args[batched:])
         if isinstance(results, Tensor):
             return results.unflatten(0, moved[0].shape[:2]), 0

@@ -4,22 +4,22 @@ import torch
 from torch import Tensor
 
 from usvs_ext import reference
-from usvs_ext.ops.launch import launch
+from usvs_ext.ops.launch import launch, must_be_plain
 from usvs_ext.ops.registry import define, register_batching, register_gradient
 from usvs_ext.ops.tensors import check_beside, check_map, empty_map, promote
 
 
 def channel_shuffle(x: Tensor, groups: int) -> Tensor:
     """Interleave groups of channels: output ``groups·j + g`` is input ``g·C/groups + j``."""
-    if torch.onnx.is_in_onnx_export():
+    if must_be_plain():
         return reference.channel_shuffle(x, groups)
     return _shuffle(x, groups)
 
 
 def shuffle_gate(x: Tensor, logits: Tensor, groups: int = 1) -> Tensor:
-    """``channel_shuffle(x * sigmoid(logits), groups)`` in one pass, keeping no gate for backward."""
+    """``channel_shuffle(x * sigmoid(logits), groups)`` in one pass, which stores no gate."""
     x, logits = promote(x, logits)
-    if torch.onnx.is_in_onnx_export():
+    if must_be_plain():
         return reference.shuffle_gate(x, logits, groups)
     return _gate(x, logits, groups)
 

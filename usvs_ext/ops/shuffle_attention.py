@@ -8,9 +8,15 @@ from torch import Tensor
 from usvs_ext import reference
 from usvs_ext.ops import routes
 from usvs_ext.ops.conv7x7 import conv7x7
-from usvs_ext.ops.launch import launch, on_gpu
-from usvs_ext.ops.registry import autocast, define, define_composite, register_batching, register_gradient
-from usvs_ext.ops.shuffle import check_groups, channel_shuffle, shuffle_gate
+from usvs_ext.ops.launch import launch, must_be_plain, on_gpu
+from usvs_ext.ops.registry import (
+    autocast,
+    define,
+    define_composite,
+    register_batching,
+    register_gradient,
+)
+from usvs_ext.ops.shuffle import channel_shuffle, check_groups, shuffle_gate
 from usvs_ext.ops.tensors import check_beside, empty_map
 
 
@@ -21,7 +27,7 @@ def shuffle_spatial_attention(
     x, *filters = autocast(x, weight1, bias1, weight2, bias2)
     _check(x, filters, groups)
     learning = torch.is_grad_enabled() and any(t.requires_grad for t in (x, *filters))
-    if on_gpu(x) and not learning and not torch.onnx.is_in_onnx_export():
+    if on_gpu(x) and not learning and not must_be_plain():
         return _fused(x, *filters, groups)
     return shuffle_gate(*_shuffled_and_logits(x, filters, groups))
 
@@ -37,7 +43,9 @@ def _check(x: Tensor, filters: list[Tensor], groups: int) -> None:
     if hidden == 0:
         raise ValueError("the first convolution must have at least one output channel")
     shapes = (hidden, channels, 7, 7), (hidden,), (channels, hidden, 7, 7), (channels,)
-    for tensor, shape, name in zip(filters, shapes, ("weight1", "bias1", "weight2", "bias2"), strict=True):
+    for tensor, shape, name in zip(
+        filters, shapes, ("weight1", "bias1", "weight2", "bias2"), strict=True
+    ):
         check_beside(x, tensor, shape, name)
 
 

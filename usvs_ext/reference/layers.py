@@ -22,7 +22,7 @@ def depthwise3x3(
 def norm_clamp(
     x: Tensor, weight: Tensor, bias: Tensor, eps: float, low: float, high: float
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """BatchNorm on the batch's statistics, a clamp, and those statistics, which take no gradient."""
+    """BatchNorm in training and a clamp, then the statistics, which take no gradient."""
     normal = F.batch_norm(x, None, None, weight, bias, training=True, eps=eps)
     variance, mean = torch.var_mean(x.detach(), (0, 2, 3), correction=0)
     clamped = normal if (low, high) == (-math.inf, math.inf) else F.hardtanh(normal, low, high)

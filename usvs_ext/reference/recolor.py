@@ -27,7 +27,9 @@ def recolor(
         return masks
     classes = scores.shape[1]
     reach = (torch.tensor(strength, dtype=torch.float64) * LOGIT_UNIT).round().long()
-    for mask, logits, labels in zip(masks, _resize(scores, masks.shape[1:]), superpixels, strict=True):
+    for mask, logits, labels in zip(
+        masks, _resize(scores, masks.shape[1:]), superpixels, strict=True
+    ):
         inside = labels >= 0
         own, ids = mask[inside].long(), labels[inside].unique(return_inverse=True)[1]
         votes = torch.bincount(ids * classes + own, minlength=len(ids) * classes)

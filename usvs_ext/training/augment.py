@@ -17,7 +17,7 @@ def change_view(
     """Resize to ``size`` with a random flip, roll, zoom and shift. New border is ignored."""
     height, width = size
     if picture.shape[0] > 2 * height:  # warping alone would alias
-        picture = cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA)
+        picture = np.asarray(cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA))
     roll = rng.uniform(-1, 1) * MAX_ROLL_DEGREES * (rng.random() < 0.5)
     zoom = rng.uniform(*ZOOM_RANGE)
     turn = cv2.getRotationMatrix2D((0, 0), roll, zoom)[:, :2] * [rng.choice([-1, 1]), 1]
@@ -28,7 +28,8 @@ def change_view(
         extent = np.array(source.shape[1::-1])
         linear = turn * ([width, height] / extent)
         matrix = np.column_stack([linear, centre - linear @ (extent - 1) / 2])
-        return cv2.warpAffine(source, matrix, (width, height), None, flags, border, (UNKNOWN,))
+        warped = cv2.warpAffine(source, matrix, (width, height), None, flags, border, (UNKNOWN,))
+        return np.asarray(warped)
 
     return (
         warp(picture, cv2.INTER_LINEAR, cv2.BORDER_REFLECT),

@@ -20,7 +20,7 @@ class AugmentedSamples(Dataset[tuple[Tensor, Tensor, Tensor]]):
         self, samples: Sequence[Sample], info: ModelInfo, size: tuple[int, int], seed: Sequence[int]
     ) -> None:
         self.samples, self.size, self.seed = samples, size, seed
-        self.mean, self.std = np.float32(info.mean), np.float32(info.std)
+        self.mean, self.std = np.array([info.mean, info.std], np.float32)
         self.obstacle_ids = [i for i, c in enumerate(info.classes) if c.role == "obstacle"]
 
     def __len__(self) -> int:

@@ -49,7 +49,9 @@ class Checkpoint:
         if header["settings"] != json.loads(json.dumps(self.settings)):
             raise InputError(f"resume with the run's own settings: {header['settings']}")
 
-        self.model.load_state_dict({key: tensors[f"model/{key}"] for key in self.model.state_dict()})
+        self.model.load_state_dict(
+            {key: tensors[f"model/{key}"] for key in self.model.state_dict()}
+        )
         state = self.optimizer.state_dict()
         parameters = list(self.model.parameters())
         for key, value in tensors.items():

@@ -4,7 +4,7 @@ import csv
 import math
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 
 import torch
@@ -14,12 +14,12 @@ from usvs_ext import ops
 from usvs_ext.data.dataset import Sample, find_samples
 from usvs_ext.devices import pick_device
 from usvs_ext.errors import InputError
-from usvs_ext.progress import OnStep, stay_quiet
 from usvs_ext.evaluation import Confusion
 from usvs_ext.files import make_fresh_folder
 from usvs_ext.model_info import ModelInfo
 from usvs_ext.models import USVSNet, create_model, save_model
 from usvs_ext.models.inputs import Preparation
+from usvs_ext.progress import OnStep, stay_quiet
 from usvs_ext.training.batches import AugmentedSamples
 from usvs_ext.training.checkpoint import Checkpoint
 from usvs_ext.training.losses import segmentation_loss
@@ -47,7 +47,7 @@ def train(
 
     torch.manual_seed(recipe.seed)
     model = create_model(num_classes=len(info.classes), pretrained=recipe.pretrained and not resume)
-    model.to(where, memory_format=torch.channels_last)
+    model.to(where).to(memory_format=torch.channels_last)
     optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0.01, fused=True)
     checkpoint = Checkpoint(out / "last.safetensors", model, optimizer, asdict(recipe))
     history = checkpoint.load() if resume else []

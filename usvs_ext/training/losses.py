@@ -20,7 +20,7 @@ def obstacle_weights(obstacle: NDArray[np.bool_]) -> NDArray[np.float32]:
     areas = np.maximum(stats[:, cv2.CC_STAT_AREA], 1)
     weights = np.sqrt(SMALL_SHARE * obstacle.size / areas).clip(1, MAX_WEIGHT).astype(np.float32)
     weights[0] = 1
-    return weights[pieces]
+    return weights[np.asarray(pieces, np.int32)]
 
 
 def segmentation_loss(logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:

@@ -54,7 +54,8 @@ void load_matrix_sync(fragment<Use, 16, 16, K, T, Layout>& f, const Stored* from
     [&]() __attribute__((no_sanitize("address", "undefined"))) {
       for (int k = 0; k < K; ++k) f.hidden[line][k] = values[k];
     }();
-    if (tf32 && usvs::bit_cast<uint32_t>(__float_to_tf32(values[0])) != usvs::bit_cast<uint32_t>(f.hidden[line][0])) {
+    if (tf32 && usvs::bit_cast<uint32_t>(__float_to_tf32(values[0])) !=
+                    usvs::bit_cast<uint32_t>(f.hidden[line][0])) {
       shim::fail("a TF32 operand was not rounded");
     }
   }
@@ -66,7 +67,8 @@ __attribute__((no_sanitize("address", "undefined"))) void mma_sync(Sums& to, con
   meet(nullptr, 0);
   for (int i = 0; i < 8; ++i) {
     float sum = from.hidden[i / 4][i % 4];
-    for (size_t k = 0; k < std::size(a.hidden[0]); ++k) sum += a.hidden[i / 4][k] * b.hidden[i % 4][k];
+    for (size_t k = 0; k < std::size(a.hidden[0]); ++k)
+      sum += a.hidden[i / 4][k] * b.hidden[i % 4][k];
     to.hidden[i / 4][i % 4] = sum;
   }
 }

@@ -1,0 +1,117 @@
+"""SLIC against fast-slic, in speed and in quality, and recolouring against SLIC."""
+
+import os
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+import skimage
+import torch
+from scipy.io import loadmat
+
+from usvs_ext import ops
+from usvs_ext.data.scenes import draw_scene
+from usvs_ext.inference.pipeline import Pipeline
+from usvs_ext.media.pictures import read_picture
+from usvs_ext.models import load_model, read_model_info
+from usvs_ext.slic_plan import most_superpixels
+from usvs_ext.superpixels import slic
+
+SIZES = {"512x384": (512, 384), "1920x1080": (1920, 1080)}
+pytestmark = pytest.mark.usefixtures("on_cpu")
+
+
+def photo(size):
+    return cv2.resize(skimage.data.astronaut()[:384], SIZES[size], interpolation=cv2.INTER_CUBIC)
+
+
+def fast_slic(picture, count, compactness=10):
+    """A new object each time, as a used one starts from its last centres."""
+    from fast_slic.avx2 import SlicAvx2
+
+    options = {"convert_to_lab": True, "num_threads": torch.get_num_threads()}
+    return SlicAvx2(num_components=count, compactness=compactness, **options).iterate(picture)
+
+
+@pytest.mark.parametrize("face", ["torch", "numpy"])
+@pytest.mark.parametrize("count", [500, 2000, 4000])
+@pytest.mark.parametrize("size", SIZES)
+def test_slic(race, size, count, face):
+    picture = photo(size)
+    images = torch.from_numpy(picture).permute(2, 0, 1)[None]
+    ours = (lambda: ops.slic(images, count)) if face == "torch" else lambda: slic(picture, count)
+    race(ours, {"fast-slic": lambda: fast_slic(picture, count)}, 2)
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_recolouring_against_slic(race, size):
+
+    frame = torch.from_numpy(draw_scene(0, SIZES[size][::-1]).picture)
+    pipeline = Pipeline(load_model(), read_model_info(), torch.device("cpu"), torch.float32)
+    scores, labels = pipeline.scores(frame), pipeline.superpixels(frame)
+    count = most_superpixels(*frame.shape[:2], 2000)
+    peers = {"our SLIC": lambda: pipeline.superpixels(frame)}
+    race(lambda: ops.recolor(scores, labels, num_superpixels=count), peers, 4)
+
+
+def edges(labels):
+    found = np.zeros(labels.shape, np.uint8)
+    found[:, :-1] |= labels[:, 1:] != labels[:, :-1]
+    found[:-1] |= labels[1:] != labels[:-1]
+    return found
+
+
+def quality(segment, photos):
+    """Segment count, share of edge pixels, boundary recall within 2 pixels, achievable accuracy."""
+    rows = []
+    for picture, truths in photos:
+        labels = segment(picture).astype(np.int64)
+        labels -= labels.min()
+        own = edges(labels)
+        near = cv2.dilate(own, np.ones((5, 5), np.uint8))
+        for truth in truths:
+            kinds = int(truth.max()) + 1
+            table = np.bincount(
+                (labels * kinds + truth).ravel(), minlength=(labels.max() + 1) * kinds
+            )
+            accuracy = table.reshape(-1, kinds).max(1).sum() / labels.size
+            rows.append(
+                [len(np.unique(labels)), own.mean(), near[edges(truth) > 0].mean(), accuracy]
+            )
+    return np.mean(rows, 0)
+
+
+@pytest.mark.realdata
+@pytest.mark.parametrize("count", [500, 2000])
+def test_slic_quality(count, capsys):
+    folder = Path(os.environ.get("USVS_DATA", "")) / "bsds"
+    if not folder.is_dir():
+        pytest.skip("set USVS_DATA to the folder of public data sets")
+    photos = [
+        (
+            read_picture(path),
+            [t["Segmentation"][0, 0] for t in loadmat(path.with_suffix(".mat"))["groundTruth"][0]],
+        )
+        for path in sorted(folder.rglob("*.jpg"))
+    ]
+    theirs = quality(lambda picture: fast_slic(picture, count), photos)
+    # Ours is given no more segments than fast-slic made, and made stiffer until it has no more edge.
+    asked, compactness = count, 10.0
+    while True:
+        ours = quality(
+            partial(slic, n_segments=asked, compactness=compactness, min_size_factor=0.25), photos
+        )
+        if ours[0] > theirs[0]:
+            asked = int(asked * min(0.99, theirs[0] / ours[0]))
+        elif ours[1] > theirs[1]:
+            compactness *= 1.05
+        else:
+            break
+    with capsys.disabled():
+        print(f"\nK = {count}: segments, edge share, boundary recall, achievable accuracy")
+        print(f"  fast-slic {theirs.round(4).tolist()}")
+        print(f"  ours      {ours.round(4).tolist()} at K = {asked}, compactness {compactness:.1f}")
+    assert ours[2] >= theirs[2] - 0.005
+    assert ours[3] >= theirs[3] - 0.002

@@ -1,0 +1,83 @@
+"""USVS-Net and its files."""
+
+import json
+import pickle
+from dataclasses import replace
+
+import plain
+import pytest
+import torch
+from cases import assert_near
+from safetensors.torch import save_file
+
+from usvs_ext import InputError
+from usvs_ext.model_info import BUNDLED_MODEL, ModelInfo
+from usvs_ext.models import (
+    create_model,
+    fold_for_inference,
+    load_model,
+    read_model_info,
+    save_model,
+)
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_the_network_is_the_plain_one(training):
+    ours = load_model().train(training)
+    theirs = plain.copy_weights(plain.USVSNet(), ours).train(training)
+    x = torch.randn(2, 3, 97, 130)
+    assert_near([ours(x), *ours.buffers()], [theirs(x), *theirs.buffers()], 1e-3)
+
+
+def test_its_size_is_the_designed_one():
+    assert sum(p.numel() for p in create_model().parameters()) == pytest.approx(4.8e6, rel=0.03)
+
+
+def test_folding_changes_nothing():
+    model, x = load_model(), torch.randn(1, 3, 64, 96)
+    folded = fold_for_inference(model)
+    assert_near([folded(x)], [model(x)], 1e-4)
+    assert not any(isinstance(m, torch.nn.BatchNorm2d) for m in folded.modules())
+
+
+def test_a_batch_of_one_trains():
+    model = create_model(num_classes=5)
+    model(torch.randn(1, 3, 32, 32)).sum().backward()
+    assert all(p.grad.isfinite().all() for p in model.parameters())
+
+
+def test_sync_batchnorm_conversion_keeps_the_activations():
+    model, x = load_model(), torch.randn(1, 3, 64, 64)
+    expected = model(x)
+    assert_near([torch.nn.SyncBatchNorm.convert_sync_batchnorm(model).eval()(x)], [expected], 1e-5)
+
+
+def test_a_saved_model_comes_back_whole(tmp_path):
+    model, info = load_model(), replace(ModelInfo(), size=(64, 96), refine="off", license="ours")
+    save_model(model, info, tmp_path / "m.safetensors")
+    assert read_model_info(tmp_path / "m.safetensors") == info
+    again = load_model(tmp_path / "m.safetensors").state_dict()
+    assert all(torch.equal(value, again[key]) for key, value in model.state_dict().items())
+
+
+def with_header(path, **changes):
+    fields = json.loads(ModelInfo().to_metadata()["usvs"]) | changes
+    save_file({"w": torch.zeros(1)}, path, {"usvs": json.dumps(fields)})
+
+
+@pytest.mark.parametrize(
+    ("write", "words"),
+    [
+        (lambda path: None, "no such model file"),
+        (lambda path: path.write_bytes(pickle.dumps({"a": 1})), "not a whole .safetensors"),
+        (lambda path: path.write_bytes(BUNDLED_MODEL.read_bytes()[:-9]), "not a whole"),
+        (lambda path: save_file({"w": torch.zeros(1)}, path), "not a usvs-ext model"),
+        (lambda path: with_header(path, format_version=99), "upgrade"),
+        (lambda path: with_header(path, classes=3), "damaged metadata"),
+        (with_header, "don't fit"),
+    ],
+)
+def test_a_wrong_file_is_named(tmp_path, write, words):
+    write(tmp_path / "m.safetensors")
+    with pytest.raises(InputError, match=words):
+        load_model(tmp_path / "m.safetensors")
