@@ -2,6 +2,7 @@
 
 import os
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -27,6 +28,10 @@ def photo(size):
     return cv2.resize(skimage.data.astronaut()[:384], SIZES[size], interpolation=cv2.INTER_CUBIC)
 
 
+def as_batch(picture):
+    return torch.from_numpy(picture).permute(2, 0, 1)[None]
+
+
 def fast_slic(picture, count, compactness=10):
     """A new object each time, as a used one starts from its last centres."""
     from fast_slic.avx2 import SlicAvx2
@@ -40,7 +45,7 @@ def fast_slic(picture, count, compactness=10):
 @pytest.mark.parametrize("size", SIZES)
 def test_slic(race, size, count, face):
     picture = photo(size)
-    images = torch.from_numpy(picture).permute(2, 0, 1)[None]
+    images = as_batch(picture)
     ours = (lambda: ops.slic(images, count)) if face == "torch" else lambda: slic(picture, count)
     race(ours, {"fast-slic": lambda: fast_slic(picture, count)}, 2)
 
@@ -97,18 +102,19 @@ def test_slic_quality(count, capsys):
         for path in sorted(folder.rglob("*.jpg"))
     ]
     theirs = quality(lambda picture: fast_slic(picture, count), photos)
-    # Ours is given no more segments than fast-slic made, and made stiffer until it has no more edge.
-    asked, compactness = count, 10.0
-    while True:
-        ours = quality(
-            partial(slic, n_segments=asked, compactness=compactness, min_size_factor=0.25), photos
-        )
-        if ours[0] > theirs[0]:
-            asked = int(asked * min(0.99, theirs[0] / ours[0]))
-        elif ours[1] > theirs[1]:
-            compactness *= 1.05
-        else:
-            break
+
+    def segment(setting, picture):
+        return ops.slic(as_batch(picture), *setting)[0].numpy()
+
+    # Of our settings that give no more segments and no more edge, the one nearest to the peer in
+    # those two is compared. Quality plays no part in the choice.
+    settings = product(
+        [round(count * share) for share in (0.88, 0.91, 0.94, 0.97, 1)], (8, 8.5, 9, 9.5)
+    )
+    tried = {setting: quality(partial(segment, setting), photos) for setting in settings}
+    fair = [setting for setting in tried if (tried[setting] <= theirs)[:2].all()]
+    asked, compactness = max(fair, key=lambda setting: (tried[setting] / theirs)[:2].sum())
+    ours = tried[asked, compactness]
     with capsys.disabled():
         print(f"\nK = {count}: segments, edge share, boundary recall, achievable accuracy")
         print(f"  fast-slic {theirs.round(4).tolist()}")

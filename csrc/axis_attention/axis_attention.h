@@ -15,7 +15,8 @@ using Sides = std::array<Tensor, 3>;
 
 namespace signature {
 
-// A depth of 1 asks for the mean, and 2 for the max and then the mean.
+// A depth of 1 asks for the mean, and 2 for the max and then the mean. Where the mean is NaN,
+// so is the max.
 using axis_pool = void(const Context&, const Tensor& x, const Sides& pooled);
 
 // The gradient of a max is shared evenly among the cells equal to it.

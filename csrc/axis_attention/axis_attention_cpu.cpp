@@ -92,23 +92,21 @@ class Volume {
           const auto real =
               lane_numbers<Real>() < IntLike<Real>(lesser<int64_t>(cells.left, lanes));
           sum += real ? v : V{};
-          high = real ? higher(high, v) : high;
+          high = real ? greater(high, v) : high;
         } else {
           const int64_t at = row.side[axis] + cells.at;
           store_some(sums + at, cells.of(sums, axis) + v, cells.left);
           if constexpr (with_max)
-            store_some(highs + at, higher(cells.of(highs, axis), v), cells.left);
+            store_some(highs + at, greater(cells.of(highs, axis), v), cells.left);
         }
       });
       if constexpr (axis == kInner) sums[row.side[axis]] = sum_lanes(sum);
-      if constexpr (axis == kInner && with_max) highs[row.side[axis]] = reduce(high, higher);
+      if constexpr (axis == kInner && with_max) highs[row.side[axis]] = max_lane(high);
     });
     return totals;
   }
 
  private:
-  static V higher(V a, V b) { return b != b ? b : greater(a, b); }  // NaN wins, as in torch
-
   const Tensor& side(const Sides& sides, int axis) const { return sides[(axis + by_pixel_) % 3]; }
 
   // A side plane with its rows as channels, the form in which copy() transposes quickly.
@@ -198,7 +196,9 @@ void axis_pool(const Context& context, const Tensor& x, const Sides& pooled) {
       const Real length = volume.length(axis);
       for (int64_t i = 0; i < area; ++i) sums[i] /= length;
       volume.write(pooled, axis, depth - 1, sums.get());
-      if (depth == 2) volume.write(pooled, axis, 0, highs.get());
+      if (depth < 2) return;
+      for (int64_t i = 0; i < area; ++i) highs[i] = sums[i] != sums[i] ? sums[i] : highs[i];
+      volume.write(pooled, axis, 0, highs.get());
     });
   });
 }

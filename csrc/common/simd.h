@@ -225,15 +225,18 @@ USVS_INLINE int64_t sum_bytes(Bytes v) {
 #endif
 }
 
+// Each stage has one-instruction shuffles: it interleaves within 128 bits, or swaps larger blocks.
 template <class V, int N>
 USVS_INLINE void transpose(V (&rows)[N]) {
+  constexpr int kPart = N * 16 / sizeof(V);
   USVS_UNROLL
   for (int step = N / 2; step > 0; step /= 2) {
     decltype(rows[0] < rows[0]) low, high;
     USVS_UNROLL
     for (int i = 0; i < N; ++i) {
-      low[i] = i & step ? N + i - step : i;
-      high[i] = i & step ? N + i : i + step;
+      const int interleaved = i % 2 * N + i / kPart * kPart + i % kPart / 2;
+      low[i] = step < kPart ? interleaved : i & step ? N + i - step : i;
+      high[i] = low[i] + (step < kPart ? kPart / 2 : step);
     }
     USVS_UNROLL
     for (int i = 0; i < N; ++i) {

@@ -1,8 +1,7 @@
 // Two sweeps over a piece of x that stays in cache: count the cells equal to the max and to the
-// median, then write each cell's share. A piece is a plane, or, in channels-last, a run of channels
-// whose lanes count separately. NaN equals nothing, so a NaN plane gets the mean's gradient alone.
-#include "common/copy.h"
-#include "common/parallel.h"
+// median, then write each cell's share. A piece is a plane, or, in channels-last, an image, in
+// which lanes count separately. NaN equals nothing, so a NaN plane gets the mean's gradient alone.
+#include "common/staged.h"
 #include "median_pool/median_pool.h"
 
 namespace usvs::USVS_ISA {
@@ -52,73 +51,81 @@ void by_plane(const Context& context, const Arguments& a) {
   const auto line = [&](const Tensor& t, int64_t n, int64_t c, int64_t y) {
     return Line(t, t.offset(n, c, y), length, flat ? t.pixel_stride() : t.sw);
   };
-  parallel_for(context, x.n * groups, lanes * x.pixels(), [&](int64_t begin, int64_t end) {
-    const Buffer<Real> spare(length);
-    for (int64_t item = begin; item < end; ++item) {
-      const int64_t n = item / groups, first = item % groups * lanes;
-      const Shares<Real> group = Shares<Real>::of_channels(a, n, first);
-      for (int64_t c = first; c < lesser(x.c, first + lanes); ++c) {
-        Shares<Real> shares = group.of_lane(c - first);
-        for (int64_t y = 0; y < rows; ++y) {
-          const Real* values = line(x, n, c, y).read(spare.get());
-          for (int64_t i = 0; i < length; i += lanes) {
-            shares.count(load_some(values + i, length - i, Real(NAN)));
-          }
-        }
-        shares.maxes = splat(sum_lanes(shares.maxes));
-        shares.medians = splat(sum_lanes(shares.medians));
-        shares.divide();
-        for (int64_t y = 0; y < rows; ++y) {
-          const Real* values = line(x, n, c, y).read(spare.get());
-          Real* result = line(out, n, c, y).place(spare.get());
-          for (int64_t i = 0; i < length; i += lanes) {
-            store_some(result + i, shares.gradient(load_some(values + i, length - i)), length - i);
-          }
-          line(out, n, c, y).write(result);
-        }
-      }
-    }
-  });
+  parallel_for(context, x.n * groups, lanes * x.pixels(),
+               [&](int64_t begin, int64_t end) USVS_FLATTEN {
+                 const Buffer<Real> spare(length);
+                 for (int64_t item = begin; item < end; ++item) {
+                   const int64_t n = item / groups, first = item % groups * lanes;
+                   const Shares<Real> group = Shares<Real>::of_channels(a, n, first);
+                   for (int64_t c = first; c < lesser(x.c, first + lanes); ++c) {
+                     Shares<Real> shares = group.of_lane(c - first);
+                     for (int64_t y = 0; y < rows; ++y) {
+                       const Real* values = line(x, n, c, y).read(spare.get());
+                       for_vectors<Real>(length, [&](int64_t i, int64_t left) {
+                         shares.count(load_some(values + i, left, Real(NAN)));
+                       });
+                     }
+                     shares.maxes = splat(sum_lanes(shares.maxes));
+                     shares.medians = splat(sum_lanes(shares.medians));
+                     shares.divide();
+                     for (int64_t y = 0; y < rows; ++y) {
+                       const Real* values = line(x, n, c, y).read(spare.get());
+                       Real* result = line(out, n, c, y).place(spare.get());
+                       for_vectors<Real>(length, [=](int64_t i, int64_t left) {
+                         store_some(result + i, shares.gradient(load_some(values + i, left)), left);
+                       });
+                       line(out, n, c, y).write(result);
+                     }
+                   }
+                 }
+               });
 }
 
 template <class Real>
 void by_pixel(const Context& context, const Arguments& a) {
-  constexpr int lanes = kLanesOf<Real>, kMostVectors = 32;
-  const Tensor &x = a.x, &out = a.grad_x;
-  const int64_t share = round_up(ceil_div(x.c, ceil_div(context.threads, x.n)), 16);
-  const int64_t width = lesser<int64_t>(share, kMostVectors * lanes), groups = ceil_div(x.c, width);
-  parallel_for(context, x.n * groups, width * x.pixels(), [&](int64_t begin, int64_t end) {
-    Shares<Real> shares[kMostVectors];
-    const Buffer<Real> spare(width);
-    for (int64_t item = begin; item < end; ++item) {
-      const int64_t n = item / groups, first = item % groups * width;
-      const int64_t length = lesser(width, x.c - first), vectors = ceil_div(length, lanes);
-      const auto sweep = [&](auto visit) {
-        for (int64_t y = 0; y < x.h; ++y) {
-          for (int64_t col = 0; col < x.w; ++col) {
-            const Line from(x, x.offset(n, first, y, col), length, x.sc);
-            visit(from.read(spare.get()), Line(out, out.offset(n, first, y, col), length, out.sc));
-          }
-        }
-      };
-      for (int v = 0; v < vectors; ++v) {
-        shares[v] = Shares<Real>::of_channels(a, n, first + v * lanes);
-      }
-      sweep([&](const Real* values, const Line&) {
-        for (int64_t i = 0; i < length; i += lanes) {
-          shares[i / lanes].count(load_some(values + i, length - i));
-        }
-      });
-      for (int v = 0; v < vectors; ++v) shares[v].divide();
-      sweep([&](const Real* values, const Line& to) {
-        Real* result = to.place(spare.get());
-        for (int64_t i = 0; i < length; i += lanes) {
-          const Vec<Real> gradient = shares[i / lanes].gradient(load_some(values + i, length - i));
-          store_some(result + i, gradient, length - i);
-        }
-        to.write(result);
-      });
+  constexpr int lanes = kLanesOf<Real>;
+  constexpr int64_t kBurst = 8, kParts = 8;
+  const int64_t channels = a.x.c, pixels = a.x.pixels(), vectors = ceil_div(channels, lanes);
+  for_images(context, a.x, [&](const Context& inner, int64_t n) {
+    const Staged<Real> image(a.x, n, true), result(a.grad_x, n, true);
+    const Real* values = image.load();
+    // Each part of the pixels counts in its own copy. A vector's shares stay in registers for a
+    // burst of pixels.
+    const Buffer<Shares<Real>> shares(kParts * vectors);
+    const auto sweep = [&](bool counting) {
+      parallel_for(
+          inner, kParts, channels * pixels / kParts, [&](int64_t part, int64_t end) USVS_FLATTEN {
+            Shares<Real>* all = &shares[counting ? part * vectors : 0];
+            Real* out = result.get();
+            const int64_t stop = pixels * end / kParts * channels, step = channels;
+            for (int64_t at = pixels * part / kParts * step; at < stop; at += kBurst * step) {
+              for_vectors<Real>(step, [=](int64_t c, int64_t left) {
+                Shares<Real> own = all[c / lanes];
+                const int64_t last = lesser(stop, at + kBurst * step);
+                if (counting) {
+                  for (int64_t i = at + c; i < last; i += step)
+                    own.count(load_some(values + i, left));
+                  all[c / lanes].maxes = own.maxes, all[c / lanes].medians = own.medians;
+                  return;
+                }
+                for (int64_t i = at + c; i < last; i += step) {
+                  store_some(out + i, own.gradient(load_some(values + i, left)), left);
+                }
+              });
+            }
+          });
+    };
+    for (int64_t v = 0; v < kParts * vectors; ++v) {
+      shares[v] = v < vectors ? Shares<Real>::of_channels(a, n, v * lanes) : shares[v - vectors];
     }
+    sweep(true);
+    for (int64_t v = vectors; v < kParts * vectors; ++v) {
+      shares[v % vectors].maxes += shares[v].maxes,
+          shares[v % vectors].medians += shares[v].medians;
+    }
+    for (int64_t v = 0; v < vectors; ++v) shares[v].divide();
+    sweep(false);
+    result.save();
   });
 }
 

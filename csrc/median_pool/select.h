@@ -69,7 +69,7 @@ class Selector {
   // Adding a large constant rounds a float to a multiple of a power of two and leaves that
   // multiple in its low bits. With no product in it, this is as fast on denormals.
   void make_keys(const float* values, int64_t count, float centre, float spread) {
-    const int32_t exponent = std::clamp((bit_cast<int32_t>(spread) >> 23 & 0xff) + 16, 1, 253);
+    const int32_t exponent = std::clamp((bit_cast<int32_t>(spread) >> 23 & 0xff) + 17, 1, 253);
     const int32_t zero = exponent << 23 | 1 << 22;
     const float shift = bit_cast<float>(zero);
     const auto key = [&](Floats v) { return greater(Ints((v - centre) + shift), Ints{}) - zero; };

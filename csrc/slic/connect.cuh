@@ -1,6 +1,7 @@
 // SLIC's last step on the GPU, by union-find over pixels. A parent is always an earlier pixel, so
 // whatever the order of the threads, a piece's root is its first pixel. Only a root is ever hooked,
-// by compare-and-swap; every other write just shortens a path.
+// by compare-and-swap; every other write just shortens a path. Merging then hooks each small piece
+// to a large one, which stays a root, or to an earlier one, so it can't make a cycle.
 //
 // All kernels here take one thread for each pixel, in whole blocks for each picture.
 #pragma once
@@ -11,7 +12,8 @@ namespace usvs::cuda::clustering {
 
 struct Forest {
   int32_t* parents;
-  int32_t* values;   // at a root, its piece's size, and later its place among its block's roots
+  int32_t* values;  // at a root, its piece's size, and later its place among its block's roots
+  unsigned long long* merges;  // at a root, the lowest merge_key() on offer
   int32_t* offsets;  // for each block, its number of roots, and later the number before it
   int blocks;        // for each picture
 };
@@ -60,7 +62,9 @@ USVS_DEVICE void join(int32_t* parents, int a, int b) {
 static __global__ void start_runs(Batch batch, Forest forest) {
   const Pixel p(batch, forest);
   const Run run = p.run(batch.grid.width);
-  if (p.real) p.parents[p.index] = p.index - run.before, p.values[p.index] = 0;
+  if (!p.real) return;
+  p.parents[p.index] = p.index - run.before, p.values[p.index] = 0;
+  forest.merges[p.start + p.index] = kNoMerge;
 }
 
 static __global__ void join_runs(Batch batch, Forest forest) {
@@ -78,6 +82,20 @@ static __global__ void measure_pieces(Batch batch, Forest forest) {
   const Pixel p(batch, forest);
   const Run run = p.run(batch.grid.width);
   if (p.real && run.before == 0) atomicAdd(&p.values[find_root(p.parents, p.index)], run.length);
+}
+
+// Where a small piece and a large one meet in a row, offers the large one to the small.
+static __global__ void offer_merges(Batch batch, Forest forest) {
+  const Pixel p(batch, forest);
+  const int i = p.index;
+  if (!p.real || i % batch.grid.width == 0 || p.labels[i] == p.labels[i - 1]) return;
+  const int right = find_root(p.parents, i), left = find_root(p.parents, i - 1);
+  const bool right_is_small = p.values[right] < batch.grid.min_size;
+  if (right_is_small == (p.values[left] < batch.grid.min_size)) return;
+  const Point* centres = batch.centres + p.picture * batch.grid.cells();
+  const unsigned long long key =
+      merge_key(centres[p.labels[i]], centres[p.labels[i - 1]], right_is_small ? left : right);
+  atomicMin(&forest.merges[p.start + (right_is_small ? right : left)], key);
 }
 
 // The sum of `value` over the block's earlier threads. The whole block must ask, and only once.
@@ -104,11 +122,12 @@ static __global__ void merge_pieces(Batch batch, Forest forest) {
   const Pixel p(batch, forest);
   bool root = p.real && p.parents[p.index] == p.index;
   if (root && p.values[p.index] < grid.min_size) {
+    const uint64_t offer = forest.merges[p.start + p.index];
     const int step =
-        merge_step(grid, p.labels, batch.centres + p.picture * grid.cells(),
-                   batch.lab[p.start + p.index], p.index % grid.width, p.index / grid.width);
-    p.parents[p.index] = p.index - step;
-    root = step == 0;
+        fallback_step(grid, p.labels + p.index, p.index % grid.width, p.index / grid.width);
+    const int parent = offer != kNoMerge ? int32_t(offer) : p.index - step;
+    p.parents[p.index] = parent;
+    root = parent == p.index;
   }
   int total;
   const int place = sum_before(root, total);

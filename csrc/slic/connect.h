@@ -8,7 +8,7 @@
 namespace usvs::USVS_ISA {
 
 // Turns each pixel's cell number in `labels` into its final label (step 3 in slic.h).
-void connect(const Context& context, const slic_math::Grid& grid, const slic_math::Lab* lab,
-             const slic_math::Point* centres, int32_t* labels);
+void connect(const Context& context, const slic_math::Grid& grid, const slic_math::Point* centres,
+             int32_t* labels);
 
 }  // namespace usvs::USVS_ISA

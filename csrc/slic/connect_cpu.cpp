@@ -42,8 +42,7 @@ void link_row(const int32_t* row, int width, const Word* words, int pitch, int32
 
 }  // namespace
 
-void connect(const Context& context, const Grid& grid, const Lab* lab, const Point* centres,
-             int32_t* labels) {
+void connect(const Context& context, const Grid& grid, const Point* centres, int32_t* labels) {
   const int height = grid.height, width = grid.width, pitch = ceil_div(width, 64);
   const auto row = [&](int64_t y) { return labels + y * width; };
   const auto for_bands = [&](auto body) { parallel_for(context, height, width, body); };
@@ -90,29 +89,58 @@ void connect(const Context& context, const Grid& grid, const Lab* lab, const Poi
     if (seams[y]) link(y);
   }
 
+  const Buffer<int32_t> roots(runs + 1);
+  int32_t pieces = 0;
   for (int32_t run = 0; run < runs; ++run) {
-    parents[run] = parents[parents[run]];
-    values[parents[run]] += firsts[run + 1] - firsts[run];
+    const int32_t root = parents[run] = parents[parents[run]];
+    values[root] += firsts[run + 1] - firsts[run];
+    roots[pieces] = run, pieces += root == run;
   }
-  int32_t next_label = grid.first_label;
-  const auto root_label = [&](int32_t run, int y) {
-    const int32_t first = firsts[run], x = first - y * width;
-    if (labels[first] == kOutside) return grid.first_label - 1;
-    if (values[run] >= grid.min_size) return next_label++;
-    const int step = merge_step(grid, labels, centres, lab[first], x, y);
-    if (step == 0) return next_label++;
-    const int32_t other = step == width ? words[(y - 1) * pitch + x / 64].run_at(x % 64) : run - 1;
-    return values[parents[other]];
+
+  const Buffer<uint64_t> merges(runs);
+  for (int32_t i = 0; i < pieces; ++i) merges[roots[i]] = kNoMerge;
+  const auto is_small = [&](int32_t run) { return values[parents[run]] < grid.min_size; };
+  const auto offer = [&](int32_t run, int32_t large) {
+    const int32_t own = labels[firsts[run]], other = labels[firsts[large]];
+    if (own == kOutside || other == kOutside) return;
+    const uint64_t key = merge_key(centres[own], centres[other], parents[large]);
+    uint64_t& best = merges[parents[run]];
+    uint64_t seen = __atomic_load_n(&best, __ATOMIC_RELAXED);
+    while (key < seen && !__atomic_compare_exchange_n(&best, &seen, key, true, __ATOMIC_RELAXED,
+                                                      __ATOMIC_RELAXED)) {
+    }
   };
-  for (int y = 0; y < height; ++y) {
-    for (int32_t run = first_run(y), end = first_run(y + 1); run < end; run += 64) {
-      uint64_t roots = 0;
-      for (int i = 0; i < lesser(64, end - run); ++i) {
-        roots |= uint64_t{parents[run + i] == run + i} << i;
+  for_bands([&](int begin, int end) {
+    for (int y = begin; y < end; ++y) {
+      for (int32_t run = first_run(y), stop = first_run(y + 1); run + 1 < stop; run += 63) {
+        const int count = lesser(64, stop - run);
+        uint64_t small = 0;
+        for (int i = 0; i < count; ++i) small |= uint64_t{is_small(run + i)} << i;
+        const uint64_t pairs = ~uint64_t{0} >> (65 - count);
+        for_each_bit(small & ~(small >> 1) & pairs, [&](int i) { offer(run + i, run + i + 1); });
+        for_each_bit(~small & small >> 1 & pairs, [&](int i) { offer(run + i + 1, run + i); });
       }
-      for_each_bit(roots, [&](int i) { values[run + i] = root_label(run + i, y); });
+    }
+  });
+
+  // Pieces that stay are numbered first. One that joins a small piece comes after it in order.
+  const auto joined_run = [&](int32_t root) -> int32_t {
+    if (values[root] >= grid.min_size || labels[firsts[root]] == kOutside) return root;
+    if (merges[root] != kNoMerge) return int32_t(merges[root]);
+    const int y = firsts[root] / width, x = firsts[root] % width;
+    const int step = fallback_step(grid, labels + firsts[root], x, y);
+    return step == width ? words[(y - 1) * pitch + x / 64].run_at(x % 64) : root - step;
+  };
+  int32_t next_label = grid.first_label, merged = 0;
+  for (int32_t i = 0; i < pieces; ++i) {
+    const int32_t root = roots[i], other = parents[joined_run(root)];
+    if (other != root) {
+      merges[root] = other, roots[merged++] = root;
+    } else {
+      values[root] = labels[firsts[root]] == kOutside ? grid.first_label - 1 : next_label++;
     }
   }
+  for (int32_t i = 0; i < merged; ++i) values[roots[i]] = values[merges[roots[i]]];
 
   for_bands([&](int begin, int end) {
     constexpr int kBurst = greater(16, kLanes);  // most runs are no longer; the next overwrites

@@ -4,8 +4,9 @@
 // 1. The picture is cut into a grid of cells with one centre each.
 // 2. In each round a pixel picks the nearest centre of the 3x3 cells around its own, and centres
 //    move to the mean of their pixels. All rounds but the last look at a few rows of each cell.
-// 3. Each 4-connected piece is named by its first pixel in reading order. A small piece joins
-//    the piece above or to the left of that pixel, and the rest are numbered in that order.
+// 3. Each 4-connected piece is named by its first pixel in reading order. A small piece joins the
+//    large one, of those directly to its left or right, whose centre is nearest its own in colour.
+//    If there is none, it joins the piece before its first pixel. The rest are numbered in order.
 #pragma once
 
 #include "slic/lab.h"
@@ -123,20 +124,18 @@ USVS_HD void move_centre(const Grid& grid, const Sums& sums, int row, int column
             place(sums.y, grid.top(row))};
 }
 
-// Which neighbour of its first pixel, at (x, y), a small piece joins: the one whose centre is
-// nearer to that pixel in colour. Gives the step back to it in `cells`, or 0 if there is none.
-USVS_HD int merge_step(const Grid& grid, const int32_t* cells, const Point* centres, Lab color,
-                       int x, int y) {
-  const int32_t* here = cells + int64_t{y} * grid.width + x;
-  const int32_t left = x > 0 ? here[-1] : kOutside, above = y > 0 ? here[-grid.width] : kOutside;
-  if (left == kOutside) return above == kOutside ? 0 : grid.width;
-  if (above == kOutside) return 1;
-  const auto difference = [&](const Point& centre) {
-    Point p = grid.point(color, 0, 0);
-    p.u = centre.u, p.v = centre.v;
-    return distance_key(p, centre, 0);
-  };
-  return difference(centres[above]) < difference(centres[left]) ? grid.width : 1;
+// A small piece joins the large one with the lowest key. The low half is that piece's name.
+USVS_HD uint64_t merge_key(const Point& own, const Point& other, int32_t name) {
+  const int l = own.l - other.l, a = own.a - other.a, b = own.b - other.b;
+  return uint64_t(l * l + a * a + b * b) << 32 | name;
+}
+constexpr uint64_t kNoMerge = ~uint64_t{0};
+
+// The step back from a small piece's first pixel to the piece that it joins for want of a large
+// one: to the left, or else up. It is 0 if neither is there.
+USVS_HD int fallback_step(const Grid& grid, const int32_t* cell, int x, int y) {
+  if (x > 0 && cell[-1] != kOutside) return 1;
+  return y > 0 && cell[-grid.width] != kOutside ? grid.width : 0;
 }
 
 }  // namespace slic_math

@@ -43,11 +43,11 @@ class Clustering {
       }
     });
     for (int round = 0; round + 1 < grid_.rounds; ++round) {
-      for_cell_rows([&](int row) { accumulate(row, round); });
+      for_cell_rows([&](int row) { accumulate(row, round, labels); });
       for_cell_rows([&](int row) { move_centres(row); });
     }
-    for_cell_rows([&](int row) { label(row, labels); });
-    connect(context_, grid_, lab_.get(), centres_.get(), labels);
+    for_cell_rows([&](int row) { assign(row, 0, 1, labels); });
+    connect(context_, grid_, centres_.get(), labels);
   }
 
  private:
@@ -72,7 +72,7 @@ class Clustering {
   // distance_key() for `Rows` vectors of pixels from (x, y) down. Writes the winning slots.
   template <int Rows>
   USVS_INLINE void nearest(const Point* const* candidates, int x, int y, int step,
-                           Ints* slots) const {
+                           const uint32_t* heights, Ints* slots) const {
     Shorts la[Rows], b[Rows], uv[Rows];
     Ints best[Rows];
     USVS_UNROLL
@@ -80,11 +80,10 @@ class Clustering {
       const Vec<uint32_t> color = load(&lab_[(y + i * step) * pitch_ + x]);
       la[i] = Shorts((color & 1023) << 2 | (color & 1023 << 10) << 8);
       b[i] = Shorts(color >> 18 & 1023 << 2);
-      uv[i] = Shorts(load(&positions_[x]) | uint32_t(grid_.position(y + i * step)) << 16);
+      uv[i] = Shorts(load(&positions_[x]) | heights[i]);
       best[i] = splat(INT32_MAX);
     }
     for (int slot = 0; slot < kSlots; ++slot) {
-      if (!candidates[slot]) continue;
       int32_t pairs[3];
       std::memcpy(pairs, candidates[slot], sizeof(pairs));
       const auto apart = [&](Shorts p, int pair) {
@@ -100,28 +99,43 @@ class Clustering {
     for (int i = 0; i < Rows; ++i) slots[i] = best[i] & kSlotMask;
   }
 
-  // Calls visit(column, x, y, count, slots) for each vector of pixels in the chosen rows.
-  template <class F>
-  USVS_INLINE void assign(int row, int phase, int step, F visit) const {
+  // Writes the nearest centre's number for each pixel of the chosen rows. Lanes past a cell's edge
+  // are written too, and then overwritten by the next cell's.
+  void assign(int row, int phase, int step, int32_t* labels) const {
     const int top = grid_.top(row) + phase, bottom = grid_.top(row + 1);
     for (int y = top; y < bottom; y += kRows * step) {
       const int rows = lesser<int>(kRows, ceil_div(bottom - y, step));
-      for (int column = 0; column < grid_.columns; ++column) {
-        const Point* candidates[kSlots];
+      rows == 4   ? assign_rows<4>(row, y, step, labels)
+      : rows == 3 ? assign_rows<3>(row, y, step, labels)
+      : rows == 2 ? assign_rows<2>(row, y, step, labels)
+                  : assign_rows<1>(row, y, step, labels);
+    }
+  }
+
+  template <int Rows>
+  void assign_rows(int row, int y, int step, int32_t* __restrict labels) const {
+    const Point*
+        lines[3];  // of centres. The cell's own stands in for a missing one, and wins the tie.
+    uint32_t heights[Rows];
+    for (int i = 0; i < 3; ++i) {
+      lines[i] = &centres_[std::clamp(row + i - 1, 0, grid_.rows - 1) * grid_.columns];
+    }
+    for (int i = 0; i < Rows; ++i) heights[i] = uint32_t(grid_.position(y + i * step)) << 16;
+    for (int column = 0; column < grid_.columns; ++column) {
+      const Point* candidates[kSlots];
+      USVS_UNROLL
+      for (int slot = 0; slot < kSlots; ++slot) {
+        const int r = slot_row(slot), c = column + slot_column(slot);
+        candidates[slot] = grid_.has(row + r, c) ? lines[r + 1] + c : lines[1] + column;
+      }
+      for (int x = lefts_[column], right = lefts_[column + 1]; x < right; x += kLanes) {
+        Ints slots[Rows];
+        nearest<Rows>(candidates, x, y, step, heights, slots);
         USVS_UNROLL
-        for (int slot = 0; slot < kSlots; ++slot) {
-          const int r = row + slot_row(slot), c = column + slot_column(slot);
-          candidates[slot] = grid_.has(r, c) ? &centres_[r * grid_.columns + c] : nullptr;
-        }
-        for (int x = lefts_[column], right = lefts_[column + 1]; x < right; x += kLanes) {
-          Ints slots[kRows];
-          rows == 4   ? nearest<4>(candidates, x, y, step, slots)
-          : rows == 3 ? nearest<3>(candidates, x, y, step, slots)
-          : rows == 2 ? nearest<2>(candidates, x, y, step, slots)
-                      : nearest<1>(candidates, x, y, step, slots);
-          for (int i = 0; i < rows; ++i) {
-            visit(column, x, y + i * step, lesser(kLanes, right - x), slots[i]);
-          }
+        for (int i = 0; i < Rows; ++i) {
+          const int64_t at = (y + i * step) * pitch_ + x;
+          const Ints cells = slot_offsets(slots[i]) + (row * grid_.columns + column);
+          store_some(labels + at, load(&lab_[at]) != 0 ? cells : splat(kOutside), grid_.width - x);
         }
       }
     }
@@ -134,22 +148,31 @@ class Clustering {
     return place - 4 + (place > 5 ? row_step : Ints{}) - (place < 3 ? row_step : Ints{});
   }
 
-  void accumulate(int row, int round) const {
+  // The labels of the rows that a round looks at serve as its scratch.
+  void accumulate(int row, int round, int32_t* labels) const {
+    const int phase = grid_.row_phase(round), step = grid_.row_step(), width = grid_.width;
+    assign(row, phase, step, labels);
     Partial* own = &partials_[3 * int64_t{row} * grid_.columns];
     std::fill_n(own, 3 * grid_.columns, Partial{});
-    own += grid_.columns;
-    const auto add = [&](int column, int x, int y, int count, Ints slots) {
-      const Ints targets = slot_offsets(slots) + column;
-      const Lab* lab = &lab_[y * pitch_ + x];
-      Vec<int64_t, 2> place{x, y};
-      for (int i = 0; i < count; ++i, place += Vec<int64_t, 2>{1, 0}) {
-        if (!lab[i]) continue;
-        Partial& sums = own[targets[i]];
-        sums.color += (Vec<uint32_t, 4>{} + lab[i]) >> Vec<uint32_t, 4>{0, 10, 20, 30} & 1023;
+    const int first_cell = (row - 1) * grid_.columns, quarter = width / 4;
+    for (int y = grid_.top(row) + phase, bottom = grid_.top(row + 1); y < bottom; y += step) {
+      const Lab* lab = &lab_[y * pitch_];
+      const int32_t* cells = labels + y * pitch_;
+      using Place = Vec<int64_t, 2>;
+      const auto add = [=](int64_t x, Place place) {
+        if (cells[x] == kOutside) return;
+        Partial& sums = own[cells[x] - first_cell];
+        sums.color += (Vec<uint32_t, 4>{} + lab[x]) >> Vec<uint32_t, 4>{0, 10, 20, 30} & 1023;
         sums.place += place;
+      };
+      // Neighbours add to the same sums, so four stretches take turns to keep from waiting.
+      Place place{0, y};
+      for (int64_t x = 0; x < quarter; ++x, place += Place{1, 0}) {
+        USVS_UNROLL
+        for (int i = 0; i < 4; ++i) add(x + i * quarter, place + Place{i * quarter, 0});
       }
-    };
-    assign(row, grid_.row_phase(round), grid_.row_step(), add);
+      for (int x = 4 * quarter; x < width; ++x) add(x, Place{x, y});
+    }
   }
 
   void move_centres(int row) const {
@@ -162,15 +185,6 @@ class Clustering {
       }
       move_centre(grid_, sums, row, column, centres_[row * grid_.columns + column]);
     }
-  }
-
-  // Lanes past a cell's edge are written too, and then overwritten by the next cell's.
-  void label(int row, int32_t* labels) const {
-    assign(row, 0, 1, [&](int column, int x, int y, int, Ints slots) {
-      const Ints cells = slot_offsets(slots) + (row * grid_.columns + column);
-      const Ints inside = load(&lab_[y * pitch_ + x]) != 0 ? cells : splat(kOutside);
-      store_some(labels + y * pitch_ + x, inside, grid_.width - x);
-    });
   }
 
   const Context& context_;

@@ -29,8 +29,9 @@ void slic(const Context& context, const Tensor& images, const Tensor& mask,
 
   const int blocks = ceil_div(images.pixels(), kThreads);
   const Forest forest{device.scratch<int32_t>(pixels), device.scratch<int32_t>(pixels),
+                      device.scratch<unsigned long long>(pixels),
                       device.scratch<int32_t>(images.n * blocks), blocks};
-  for (const auto kernel : {start_runs, join_runs, measure_pieces, merge_pieces}) {
+  for (const auto kernel : {start_runs, join_runs, measure_pieces, offer_merges, merge_pieces}) {
     device.launch(kernel, images.n * blocks, kThreads, batch, forest);
   }
   device.launch(accumulate_offsets, images.n, kThreads, forest);

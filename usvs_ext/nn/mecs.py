@@ -1,5 +1,8 @@
 """MECS, the median-enhanced channel and spatial attention of the USVS-Net paper."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -8,7 +11,6 @@ from usvs_ext import ops
 from usvs_ext.nn.layers import pointwise
 
 STRIPS = ((1, 7), (7, 1), (1, 11), (11, 1), (1, 21), (21, 1))
-CROSS_SIZE = 21
 
 
 class MedianChannelGate(nn.Module):
@@ -35,22 +37,15 @@ def _strips(channels: int) -> nn.ModuleList:
     return nn.ModuleList(_depthwise(channels, size) for size in STRIPS)
 
 
-def cross_filters(local: nn.Conv2d, strips: nn.ModuleList) -> Tensor:
+def cross_filters(local: Any, strips: Iterable[Any]) -> Tensor:
     """The 5×5, and the six strips added up to one cross, as ``ops.depthwise_cross`` takes them."""
-    convs = [conv for conv in strips if isinstance(conv, nn.Conv2d)]
-    taps = [conv.weight.flatten(1) for conv in convs]
-    wide = [F.pad(tap, [(CROSS_SIZE - tap.shape[1]) // 2] * 2) for tap in taps]
-    bias = torch.stack([conv.get_parameter("bias") for conv in convs])
-    return torch.cat(
-        [
-            local.weight.flatten(1),
-            local.bias[:, None],
-            wide[0] + wide[2] + wide[4],
-            wide[1] + wide[3] + wide[5],
-            bias.sum(0, dtype=bias.dtype)[:, None],
-        ],
-        1,
-    )
+    row7, column7, row11, column11, row21, column21 = (s.weight.flatten(1) for s in strips)
+    gap7, gap11 = row7.new_zeros(row7.shape), row7.new_zeros(row7.shape[0], 5)
+    short = gap7, row7, gap7, gap7, column7, gap7
+    middle = gap11, row11, gap11, gap11, column11, gap11
+    cross = torch.cat(short, 1) + torch.cat(middle, 1) + torch.cat([row21, column21], 1)
+    bias = torch.stack([strip.bias for strip in strips], 1).sum(1, True, dtype=cross.dtype)
+    return torch.cat([local.weight.flatten(1), local.bias.unsqueeze(1), cross, bias], 1)
 
 
 def _attend(

@@ -63,7 +63,9 @@ def _chunks(a: Tensor, b: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
 
 def _convolve(out: Tensor, x: Tensor, filters: Tensor, bias: Tensor | None) -> None:
     for source, target in _chunks(x, out):
-        products = torch.bmm(_tiles(source, Transform.INPUT), filters)
+        tiles = _tiles(source, Transform.INPUT)
+        # With `out`, autocast can't change the type that the kernel goes on to read.
+        products = torch.bmm(tiles, filters, out=x.new_empty(0))
         launch("from_tiles", products, Transform.OUTPUT, bias, target)
 
 

@@ -43,17 +43,20 @@ def launch(kernel: str, first: Tensor, *rest: Any) -> None:
     """Run a kernel on the device of ``first``. An empty ``first`` means that there is no work."""
     if first.numel() == 0:
         return
-    arguments = [_describe(argument) for argument in (first, *rest)]
+    arguments = _describe((first, *rest))
     if on_gpu(first):
         _launch_cuda(kernel, first.device, arguments)
     else:
         getattr(native.cpu, kernel)(native._C.Context(torch.get_num_threads()), *arguments)
 
 
-def _describe(argument: Any) -> Any:
-    if isinstance(argument, Tensor):
-        return argument.data_ptr(), _DTYPES[argument.dtype], argument.shape, argument.stride()
-    return [_describe(item) for item in argument] if isinstance(argument, tuple) else argument
+def _describe(arguments: tuple[Any, ...]) -> list[Any]:
+    return [
+        (a.data_ptr(), _DTYPES[a.dtype], a.shape, a.stride())
+        if isinstance(a, Tensor)
+        else (_describe(a) if type(a) is tuple else a)
+        for a in arguments
+    ]
 
 
 def _launch_cuda(kernel: str, device: torch.device, arguments: list[Any]) -> None:

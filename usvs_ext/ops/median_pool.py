@@ -1,5 +1,6 @@
 """Global mean, max and median pooling."""
 
+import torch
 from torch import Tensor
 
 from usvs_ext import reference
@@ -25,7 +26,8 @@ def _allocate(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     n, c, h, w = x.shape
     if h * w == 0:
         raise ValueError(f"can't pool planes that have no cells: x has shape {tuple(x.shape)}")
-    return x.new_empty(n, c, 1, 1), x.new_empty(n, c, 1, 1), x.new_empty(n, c, 1, 1)
+    mean = x.new_empty((n, c, 1, 1))
+    return mean, torch.empty_like(mean), torch.empty_like(mean)
 
 
 def _allocate_gradient(x: Tensor, *pooled: Tensor) -> Tensor:

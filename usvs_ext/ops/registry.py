@@ -5,6 +5,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C import _dispatch_isTensorSubclassLike as _is_wrapped
+from torch.overrides import has_torch_function
 
 from usvs_ext.native import _C
 
@@ -12,7 +14,31 @@ LIBRARY = torch.library.Library("usvs", "DEF")
 Function = Callable[..., Any]
 
 
-def define(schema: str, allocate: Function, fill: Function) -> Any:
+def _is_traced() -> bool:
+    return torch._C._is_tracing() or torch._C._are_functorch_transforms_active()
+
+
+class Op:
+    """Calls a registered op. On ordinary tensors it skips the dispatcher, which would take longer
+    than a small kernel; anything that torch traces or wraps goes through it."""
+
+    def __init__(self, overload: Any, run: Function) -> None:
+        self.overload, self.run = overload, run
+        self.run_with_gradient: Function = overload
+
+    def __call__(self, *args: Any) -> Any:
+        if torch.compiler.is_compiling() or has_torch_function(args) or _is_traced():
+            return self.overload(*args)
+        learning = False
+        for a in args:
+            if isinstance(a, Tensor):
+                if _is_wrapped(a) or a.is_neg() or not (a.is_cpu or a.is_cuda):
+                    return self.overload(*args)
+                learning = learning or a.requires_grad
+        return (self.run_with_gradient if learning and torch.is_grad_enabled() else self.run)(*args)
+
+
+def define(schema: str, allocate: Function, fill: Function) -> Op:
     """Register an op and return it.
 
     ``allocate(*args)`` checks the arguments and returns empty results; it is also the rule for
@@ -22,8 +48,9 @@ def define(schema: str, allocate: Function, fill: Function) -> Any:
 
     def run(*args: Any) -> Any:
         results = allocate(*args)
-        for result in results if isinstance(results, tuple) else [results]:
-            if result.nbytes >= _C.large_bytes and result.is_cpu:
+        largest = results[0] if isinstance(results, tuple) else results
+        if largest.nbytes >= _C.large_bytes and largest.is_cpu:
+            for result in results if isinstance(results, tuple) else [results]:
                 _C.prefer_huge_pages(result.data_ptr(), result.nbytes)
         fill(results, *args)
         return results
@@ -31,7 +58,7 @@ def define(schema: str, allocate: Function, fill: Function) -> Any:
     LIBRARY.impl(name, run, "CPU")
     LIBRARY.impl(name, run, "CUDA")
     torch.library.register_fake(f"usvs::{name}", allocate, lib=LIBRARY)
-    return getattr(torch.ops.usvs, name).default
+    return Op(getattr(torch.ops.usvs, name).default, run)
 
 
 def define_composite(schema: str, function: Function) -> Any:
@@ -42,7 +69,7 @@ def define_composite(schema: str, function: Function) -> Any:
 
 
 def register_gradient(
-    op: Any, backward: Function | None, twin: Function, saved_outputs: slice | None = None
+    op: Op, backward: Function | None, twin: Function, saved_outputs: slice | None = None
 ) -> None:
     """``backward(grads, *args)`` gives the gradients of the leading tensor arguments.
 
@@ -67,10 +94,24 @@ def register_gradient(
             found = backward(grads, *tensors, *ctx.settings, *outputs)
         return *found, *[None] * len(ctx.settings)
 
-    torch.library.register_autograd(op, differentiate, setup_context=save, lib=LIBRARY)
+    register_autograd(op, differentiate, save)
 
 
-def register_batching(op: Any, batched: int = 1) -> None:
+def register_autograd(op: Op, differentiate: Function, save: Function) -> None:
+    """Give both ways of calling an op the two halves of a ``torch.autograd.Function``."""
+
+    def forward(ctx: Any, *args: Any) -> Any:
+        results = op.run(*args)
+        save(ctx, args, results)
+        return results
+
+    methods = {"forward": staticmethod(forward), "backward": staticmethod(differentiate)}
+    function: Any = type(op.overload.name(), (torch.autograd.Function,), methods)
+    op.run_with_gradient = function.apply
+    torch.library.register_autograd(op.overload, differentiate, setup_context=save, lib=LIBRARY)
+
+
+def register_batching(op: Op, batched: int = 1) -> None:
     """``vmap`` folds its axis into the batch of the first ``batched`` arguments.
 
     If it maps over any other argument, such as a weight, the op runs once for each entry.
@@ -95,7 +136,7 @@ def register_batching(op: Any, batched: int = 1) -> None:
             return results.unflatten(0, moved[0].shape[:2]), 0
         return tuple(result.unflatten(0, moved[0].shape[:2]) for result in results), 0
 
-    torch.library.register_vmap(op, rule, lib=LIBRARY)
+    torch.library.register_vmap(op.overload, rule, lib=LIBRARY)
 
 
 def autocast(*tensors: Tensor) -> Sequence[Tensor]:

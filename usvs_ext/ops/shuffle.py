@@ -1,11 +1,10 @@
 """Channel shuffle, alone and fused with a sigmoid gate."""
 
-import torch
 from torch import Tensor
 
 from usvs_ext import reference
 from usvs_ext.ops.launch import launch, must_be_plain
-from usvs_ext.ops.registry import define, register_batching, register_gradient
+from usvs_ext.ops.registry import define, register_autograd, register_batching, register_gradient
 from usvs_ext.ops.tensors import check_beside, check_map, empty_map, promote
 
 
@@ -51,10 +50,10 @@ _shuffle = define(
     _allocate,
     lambda out, *args: launch("channel_shuffle", *args, out),
 )
-torch.library.register_autograd(
+register_autograd(
     _shuffle,
     lambda ctx, grad: (_shuffle(grad, max(1, grad.shape[1] // ctx.groups)), None),
-    setup_context=lambda ctx, inputs, output: setattr(ctx, "groups", inputs[1]),
+    lambda ctx, inputs, output: setattr(ctx, "groups", inputs[1]),
 )
 register_batching(_shuffle)
 

@@ -24,7 +24,7 @@ def slic(
     labels = torch.empty(images.shape[0], *images.shape[2:], dtype=torch.int32)
     for out, image in zip(labels, images, strict=True):
         lab = to_lab(image.expand(3, -1, -1).permute(1, 2, 0))
-        out[:] = _connect(lab, *_cluster(lab, plan), plan.min_size)
+        out[:] = _connect(*_cluster(lab, plan), plan.min_size)
     return labels
 
 
@@ -79,7 +79,7 @@ def _cluster(lab: Tensor, plan: SlicPlan) -> tuple[Tensor, Tensor]:
     return nearest().view(lab.shape[:2]), centres[:, :3]
 
 
-def _connect(lab: Tensor, cells: Tensor, colors: Tensor, min_size: int) -> Tensor:
+def _connect(cells: Tensor, colors: Tensor, min_size: int) -> Tensor:
     """Name each piece by its first pixel, merge the small ones and number the rest."""
     width = cells.shape[1]
     index = torch.arange(cells.numel()).view_as(cells)
@@ -92,13 +92,16 @@ def _connect(lab: Tensor, cells: Tensor, colors: Tensor, min_size: int) -> Tenso
         first = first.scatter_reduce(0, a, first[b], "amin").scatter_reduce(0, b, first[a], "amin")
         first = first[first]
 
-    def difference(step: int) -> Tensor:
-        return ((4 * lab.flatten(0, 1) - colors[cells.roll(step)]) ** 2).sum(1) >> 4
-
-    upward = (index % width == 0) | ((index >= width) & (difference(width) < difference(1)))
-    neighbour = (index - torch.where(upward, width, 1)).clamp(min=0)
-    small = torch.bincount(first, minlength=len(first)) < min_size
-    owner = torch.where(small, first[neighbour], index)[first]
+    small = (torch.bincount(first, minlength=len(first)) < min_size)[first]
+    right = index[index % width > 0]
+    own, other = torch.cat([right, right - 1]), torch.cat([right - 1, right])
+    keys = ((colors[cells[own]] - colors[cells[other]]) ** 2).sum(1) << 32 | first[other]
+    offered = small[own] & ~small[other]
+    earlier = first[(index - torch.where(index % width > 0, 1, width)).clamp(min=0)]
+    best = torch.where(small, earlier, index).scatter_reduce(
+        0, first[own][offered], keys[offered], "amin", include_self=False
+    )
+    owner = (best & 0xFFFFFFFF)[first]
     while (owner[owner] != owner).any():
         owner = owner[owner]
     return owner.unique(return_inverse=True)[1].view(-1, width)

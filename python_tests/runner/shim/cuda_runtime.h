@@ -67,6 +67,12 @@ T atomicAdd(T* address, T value) {
   return std::exchange(*address, *address + value);
 }
 
+template <class T>
+T atomicMin(T* address, T value) {
+  shim::give_way();
+  return std::exchange(*address, value < *address ? value : *address);
+}
+
 inline int atomicCAS(int* address, int expected, int value) {
   shim::give_way();
   return std::exchange(*address, *address == expected ? value : *address);
