@@ -109,7 +109,7 @@ def test_slic_quality(count, capsys):
     # Of our settings that give no more segments and no more edge, the one nearest to the peer in
     # those two is compared. Quality plays no part in the choice.
     settings = product(
-        [round(count * share) for share in (0.88, 0.91, 0.94, 0.97, 1)], (8, 8.5, 9, 9.5)
+        [round(count * share) for share in (0.82, 0.85, 0.88, 0.91, 0.94)], (8, 8.5, 9, 9.5)
     )
     tried = {setting: quality(partial(segment, setting), photos) for setting in settings}
     fair = [setting for setting in tried if (tried[setting] <= theirs)[:2].all()]

@@ -25,6 +25,7 @@
   X(axis_pool_backward)        \
   X(axis_gate)                 \
   X(axis_gate_backward)        \
+  X(coordinate_attention)      \
   X(depthwise_cross)           \
   X(depthwise_cross_backward)  \
   X(depthwise3x3)              \

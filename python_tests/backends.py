@@ -113,8 +113,8 @@ class Runner:
     def _encode(self, argument, spans):
         if isinstance(argument, bytes):
             return argument
-        if isinstance(argument, int):
-            return struct.pack("q", argument)
+        if isinstance(argument, int | float):
+            return struct.pack("q" if isinstance(argument, int) else "d", argument)
         if isinstance(argument, list):
             return b"".join(self._encode(item, spans) for item in argument)
         if argument is None:

@@ -37,7 +37,8 @@ def test_folding_changes_nothing():
     model, x = load_model(), torch.randn(1, 3, 64, 96)
     folded = fold_for_inference(model)
     assert_near([folded(x)], [model(x)], 1e-4)
-    assert not any(isinstance(m, torch.nn.BatchNorm2d) for m in folded.modules())
+    left = [name for name, m in folded.named_modules() if isinstance(m, torch.nn.BatchNorm2d)]
+    assert left == ["neck.1.bn1"]  # which coordinate attention's kernel applies itself
 
 
 def test_a_batch_of_one_trains():

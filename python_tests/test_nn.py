@@ -81,6 +81,23 @@ def test_other_types(name, real_device, dtype, tolerance):
 
 
 @each_block
+def test_every_cpu_back_end(name, cpu_device):
+    ours, theirs = pair(name)
+    for layout in ("nchw", "sliced_channels_last"):
+        x = sample(layout=layout)
+        assert_near(step(ours.train(), x), step(theirs.train(), x), 3e-4)
+        with torch.no_grad():
+            assert_near([ours.eval()(x)], [theirs.eval()(x)], 1e-4)
+
+
+@each_block
+def test_first_and_second_derivatives(name):
+    block, x = pair(name)[0].double(), sample(shape=(2, C, 3, 4)).double().requires_grad_()
+    assert torch.autograd.gradcheck(block, x, fast_mode=True)
+    assert torch.autograd.gradgradcheck(block, x, fast_mode=True)
+
+
+@each_block
 def test_autocast(name, real_device):
     ours, theirs = pair(name, real_device)
     x = sample(real_device)

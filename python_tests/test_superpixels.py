@@ -32,7 +32,7 @@ def test_labels_are_consecutive_and_connected(cpu_device, start):
 
 def test_it_is_the_same_slic_as_the_op():
     op = ops.slic(torch.from_numpy(PHOTO).permute(2, 0, 1)[None], 300)[0].numpy()
-    assert np.array_equal(slic(PHOTO, 300, min_size_factor=0.2, start_label=0), op)
+    assert np.array_equal(slic(PHOTO, 300, min_size_factor=1 / 6, start_label=0), op)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ MAX_SIDE = 65_535
 MAX_SEGMENTS = 1 << 22
 MAX_COMPACTNESS = 400.0
 """Higher values act as this one, at which superpixels are already all but rectangles."""
-MIN_SIZE_FACTOR = 0.2
+MIN_SIZE_FACTOR = 1 / 6
 
 
 class SlicPlan(NamedTuple):

@@ -12,6 +12,7 @@
 namespace usvs {
 
 using Sides = std::array<Tensor, 3>;
+using CoordinateLayers = std::array<Tensor, 10>;
 
 namespace signature {
 
@@ -19,9 +20,10 @@ namespace signature {
 // so is the max.
 using axis_pool = void(const Context&, const Tensor& x, const Sides& pooled);
 
-// The gradient of a max is shared evenly among the cells equal to it.
+// The gradient of a max is shared evenly among the cells equal to it. With `add`, the result is
+// added to what grad_x holds.
 using axis_pool_backward = void(const Context&, const Tensor& x, const Sides& pooled,
-                                const Sides& grad_pooled, const Tensor& grad_x);
+                                const Sides& grad_pooled, bool add, const Tensor& grad_x);
 
 // Multiplies x by the gates' product, or by the mean of all three. Gates have a depth of 1.
 using axis_gate = void(const Context&, const Tensor& x, const Sides& gates, bool product,
@@ -30,6 +32,12 @@ using axis_gate = void(const Context&, const Tensor& x, const Sides& gates, bool
 using axis_gate_backward = void(const Context&, const Tensor& grad, const Tensor& x,
                                 const Sides& gates, bool product, const Tensor& grad_x,
                                 const Sides& grad_gates);
+
+// The whole of coordinate attention in inference. `layers` has, in order: the first 1x1's weight
+// and bias; BatchNorm's mean, variance, weight and bias; and the weight and bias for rows, then for
+// columns. All are contiguous and of x's type, float32 or float64.
+using coordinate_attention = void(const Context&, const Tensor& x, const CoordinateLayers& layers,
+                                  double epsilon, const Tensor& out);
 
 }  // namespace signature
 }  // namespace usvs

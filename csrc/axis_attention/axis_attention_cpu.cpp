@@ -89,8 +89,7 @@ class Volume {
       for_cells(row, count, [&](const Cells<Real>& cells) {
         const V v = value(cells);
         if constexpr (axis == kInner) {
-          const auto real =
-              lane_numbers<Real>() < IntLike<Real>(lesser<int64_t>(cells.left, lanes));
+          const auto real = kLaneNumbers<V> < IntLike<Real>(lesser<int64_t>(cells.left, lanes));
           sum += real ? v : V{};
           high = real ? greater(high, v) : high;
         } else {
@@ -204,7 +203,7 @@ void axis_pool(const Context& context, const Tensor& x, const Sides& pooled) {
 }
 
 void axis_pool_backward(const Context& context, const Tensor& x, const Sides& pooled,
-                        const Sides& grad_pooled, const Tensor& grad_x) {
+                        const Sides& grad_pooled, bool add, const Tensor& grad_x) {
   for_volumes(context, grad_x, [&](const auto& volume, auto real) {
     using Real = decltype(real);
     using V = Vec<Real>;
@@ -228,8 +227,9 @@ void axis_pool_backward(const Context& context, const Tensor& x, const Sides& po
       });
       for (int64_t i = 0; i < area; ++i) of_max[axis][i] /= ties[i];
     });
+    const Real* earlier = add ? result.load() : nullptr;
     volume.map(result.get(), [=](const Cells<Real>& cells) {
-      V total{};
+      V total = earlier ? cells.of(earlier) : V{};
       USVS_UNROLL
       for (int axis = 0; axis < 3; ++axis) {
         total += cells.of(of_mean[axis], axis);

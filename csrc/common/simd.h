@@ -72,7 +72,9 @@ USVS_INLINE Vec<T> load(const T* from) {
 
 template <class T>
 USVS_INLINE void store(T* to, Vec<T> v) {
-  std::memcpy(to, &v, sizeof(v));
+  // Unlike memcpy this can only change a T, so loops needn't load their pointers again after it.
+  typedef T Unaligned __attribute__((vector_size(kBytes), aligned(alignof(T))));
+  *reinterpret_cast<Unaligned*>(to) = v;
 }
 
 // The first `count` values (any number), with `fill` in the other lanes.
@@ -99,13 +101,17 @@ USVS_INLINE void for_vectors(int64_t count, F visit) {
   if (at < count) visit(at, count - at);
 }
 
-template <class Real>
-USVS_INLINE Vec<IntLike<Real>> lane_numbers() {
-  Vec<IntLike<Real>> numbers;
-  USVS_UNROLL
-  for (int i = 0; i < kLanesOf<Real>; ++i) numbers[i] = i;
-  return numbers;
+template <class V>
+constexpr int kCountOf = sizeof(V) / sizeof(V{}[0]);
+
+template <class V, int... I>
+constexpr auto lane_numbers(std::integer_sequence<int, I...>) {
+  return decltype(V{} < V{}){I...};
 }
+
+// 0, 1, 2 and so on. Shuffles are worked out from this, as the compiler then sees constants.
+template <class V>
+constexpr auto kLaneNumbers = lane_numbers<V>(std::make_integer_sequence<int, kCountOf<V>>{});
 
 USVS_INLINE Floats load(const BFloat16* from) {
   Vec<uint16_t, kLanes> bits;
@@ -173,9 +179,7 @@ USVS_INLINE Bytes narrow(Ints a, Ints b, Ints c, Ints d) {
   const Register high = USVS_X86(packs_epi32)(Register(c), Register(d));
   const Ints packed = Ints(USVS_X86(packs_epi16)(low, high));
   // Packing works within each 128 bits, so wider registers end up interleaved.
-  Ints order;
-  USVS_UNROLL
-  for (int i = 0; i < kLanes; ++i) order[i] = i % (kLanes / 4) * 4 + i / (kLanes / 4);
+  const Ints order = kLaneNumbers<Ints> % (kLanes / 4) * 4 + kLaneNumbers<Ints> / (kLanes / 4);
   return Bytes(__builtin_shuffle(packed, order));
 #else
   const int16x8_t low = vqmovn_high_s32(vqmovn_s32(a), b), high = vqmovn_high_s32(vqmovn_s32(c), d);
@@ -193,16 +197,10 @@ USVS_INLINE Ints square_pairs(Shorts v) {
 }
 
 // Folds the lanes together pairwise with `combine`.
-template <class V, class F>
+template <class V, class F, int Step = kCountOf<V> / 2>
 USVS_INLINE auto reduce(V v, F combine) {
-  constexpr int count = sizeof(V) / sizeof(v[0]);
-  USVS_UNROLL
-  for (int step = count / 2; step > 0; step /= 2) {
-    decltype(v < v) partner;
-    USVS_UNROLL
-    for (int i = 0; i < count; ++i) partner[i] = i ^ step;
-    v = combine(v, __builtin_shuffle(v, partner));
-  }
+  v = combine(v, __builtin_shuffle(v, kLaneNumbers<V> ^ Step));
+  if constexpr (Step > 1) return reduce<V, F, Step / 2>(v, combine);
   return v[0];
 }
 
@@ -226,26 +224,21 @@ USVS_INLINE int64_t sum_bytes(Bytes v) {
 }
 
 // Each stage has one-instruction shuffles: it interleaves within 128 bits, or swaps larger blocks.
-template <class V, int N>
+template <class V, int N, int Step = N / 2>
 USVS_INLINE void transpose(V (&rows)[N]) {
   constexpr int kPart = N * 16 / sizeof(V);
+  const auto lane = kLaneNumbers<V>;
+  const auto low = Step < kPart ? lane % 2 * N + lane / kPart * kPart + lane % kPart / 2
+                                : lane + (lane & Step) / Step * (N - Step);
+  const auto high = low + (Step < kPart ? kPart / 2 : Step);
   USVS_UNROLL
-  for (int step = N / 2; step > 0; step /= 2) {
-    decltype(rows[0] < rows[0]) low, high;
-    USVS_UNROLL
-    for (int i = 0; i < N; ++i) {
-      const int interleaved = i % 2 * N + i / kPart * kPart + i % kPart / 2;
-      low[i] = step < kPart ? interleaved : i & step ? N + i - step : i;
-      high[i] = low[i] + (step < kPart ? kPart / 2 : step);
-    }
-    USVS_UNROLL
-    for (int i = 0; i < N; ++i) {
-      if (i & step) continue;
-      const V a = rows[i], b = rows[i + step];
-      rows[i] = __builtin_shuffle(a, b, low);
-      rows[i + step] = __builtin_shuffle(a, b, high);
-    }
+  for (int i = 0; i < N; ++i) {
+    if (i & Step) continue;
+    const V a = rows[i], b = rows[i + Step];
+    rows[i] = __builtin_shuffle(a, b, low);
+    rows[i + Step] = __builtin_shuffle(a, b, high);
   }
+  if constexpr (Step > 1) transpose<V, N, Step / 2>(rows);
 }
 
 // Calls `visit` with the place of each set bit, lowest first.

@@ -29,8 +29,10 @@ T receive() {
     char* data = tensors.emplace_back(bytes).data();
     std::cin.read(data, bytes);
     return {data, DType(dtype), n, c, h, w, sn, sc, sh, sw};
-  } else if constexpr (std::is_same_v<T, Sides>) {
-    return {receive<Tensor>(), receive<Tensor>(), receive<Tensor>()};
+  } else if constexpr (std::is_same_v<T, Sides> || std::is_same_v<T, CoordinateLayers>) {
+    T several;
+    for (Tensor& tensor : several) tensor = receive<Tensor>();
+    return several;
   } else {
     std::conditional_t<std::is_integral_v<T>, int64_t, T> value;
     std::cin.read(reinterpret_cast<char*>(&value), sizeof(value));

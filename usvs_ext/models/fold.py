@@ -7,7 +7,6 @@ from typing import TypeVar
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from usvs_ext.nn import CoordAttention
 from usvs_ext.nn.norm import NormAct
 
 Model = TypeVar("Model", bound=nn.Module)
@@ -18,7 +17,7 @@ def fold_for_inference(model: Model) -> Model:
     model = copy.deepcopy(model).eval()
     for parent in list(model.modules()):
         # Elsewhere, the order in which layers were declared need not be the one they run in.
-        in_order = type(parent).forward in (nn.Sequential.forward, CoordAttention.forward)
+        in_order = type(parent).forward is nn.Sequential.forward
         for (conv_name, conv), (name, after) in pairwise(list(parent.named_children())):
             norm, act = (
                 (after.norm, after.act) if isinstance(after, NormAct) else (after, nn.Identity())

@@ -6,6 +6,8 @@ from torch import Tensor, nn
 
 from usvs_ext import ops
 from usvs_ext.nn.layers import pointwise
+from usvs_ext.ops.axis import pool_for_gating
+from usvs_ext.ops.coordinate import try_coordinate_attention
 
 
 class CoordAttention(nn.Module):
@@ -20,10 +22,20 @@ class CoordAttention(nn.Module):
         self.conv_w = nn.Conv2d(hidden, channels, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        no_gate, by_column, by_row = ops.axis_pool(x, (0, 1, 1))
+        if (y := self._in_one_call(x)) is not None:
+            return y
+        x, no_gate, by_column, by_row = pool_for_gating(x, (0, 1, 1))
         means = torch.cat([by_row, by_column], dim=3).transpose(1, 2)  # (N, C, 1, H + W)
         hidden = F.hardswish(self.bn1(pointwise(means, self.conv1)))
         rows, columns = hidden.split(list(x.shape[2:]), dim=3)
         row_gate = pointwise(rows, self.conv_h).sigmoid().transpose(1, 2)
         column_gate = pointwise(columns, self.conv_w).sigmoid().transpose(1, 2)
         return ops.axis_gate(x, no_gate, column_gate, row_gate, product=True)
+
+    def _in_one_call(self, x: Tensor) -> Tensor | None:
+        first, norm, rows, columns = self.conv1, self.bn1, self.conv_h, self.conv_w
+        if type(norm) is not nn.BatchNorm2d or norm.training:
+            return None
+        statistics = norm.running_mean, norm.running_var, norm.weight, norm.bias
+        last = rows.weight, rows.bias, columns.weight, columns.bias
+        return try_coordinate_attention(x, (first.weight, first.bias, *statistics, *last), norm.eps)

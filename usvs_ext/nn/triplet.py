@@ -4,6 +4,7 @@ from torch import Tensor, nn
 
 from usvs_ext import ops
 from usvs_ext.nn.layers import Conv7x7
+from usvs_ext.ops.axis import pool_for_gating
 
 
 class TripletAttention(nn.Module):
@@ -16,7 +17,7 @@ class TripletAttention(nn.Module):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        pooled = ops.axis_pool(x, (2, 2, 2))
+        x, *pooled = pool_for_gating(x, (2, 2, 2))
         of_c, of_h, of_w = (
             gate(side).sigmoid() for gate, side in zip(self.gates, pooled, strict=True)
         )

@@ -5,13 +5,20 @@ A side tensor belongs to one of the axes C, H and W and has the other two: (N, d
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from usvs_ext import reference
 from usvs_ext.ops.launch import launch, needs_twin
-from usvs_ext.ops.registry import define, register_batching, register_gradient
+from usvs_ext.ops.registry import (
+    define,
+    is_ordinary,
+    needs_gradient,
+    register_batching,
+    register_gradient,
+)
 from usvs_ext.ops.tensors import check_beside, check_map, empty_map, promote
 
 
@@ -25,6 +32,36 @@ def axis_gate(x: Tensor, of_c: Tensor, of_h: Tensor, of_w: Tensor, product: bool
     gate = reference.axis_gate if needs_twin(x) else _gate
     x, of_c, of_h, of_w = promote(x, of_c, of_h, of_w)
     return gate(x, of_c, of_h, of_w, product)
+
+
+def pool_for_gating(x: Tensor, depths: Sequence[int]) -> tuple[Tensor, ...]:
+    """``x`` again, then its ``axis_pool``. That ``x`` must go to ``axis_gate`` and nowhere else.
+
+    The pooling's gradient is then added into the gate's, which saves a tensor and two passes.
+    """
+    if needs_gradient((x,)) and not needs_twin(x) and is_ordinary((x,)):
+        return _PoolForGating.apply(x, depths)
+    return x, *axis_pool(x, depths)
+
+
+class _PoolForGating(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, depths: Sequence[int]) -> tuple[Tensor, ...]:
+        pooled = _pool(x, depths)
+        ctx.depths = depths
+        ctx.save_for_backward(x, *pooled)
+        return x.view_as(x), *pooled
+
+    @staticmethod
+    def backward(ctx: Any, grad_x: Tensor, *grads: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+        x, *pooled = ctx.saved_tensors
+        if torch.is_grad_enabled():
+            pull_back = torch.func.vjp(lambda x: reference.axis_pool(x, ctx.depths), x)[1]
+            return grad_x + pull_back(grads)[0], None
+        if not is_ordinary((grad_x, *grads)):
+            return grad_x + _pool_backward(x, *pooled, *grads), None
+        launch("axis_pool_backward", x, tuple(pooled), grads, True, grad_x)
+        return grad_x, None
 
 
 def _side_shapes(x: Tensor, depths: Sequence[int]) -> list[tuple[int, ...]]:
@@ -71,7 +108,7 @@ _pool_backward = define(
     "_axis_pool_backward(Tensor x, Tensor over_c, Tensor over_h, Tensor over_w,"
     " Tensor grad_c, Tensor grad_h, Tensor grad_w) -> Tensor",
     _allocate_pool_gradient,
-    lambda out, x, *sides: launch("axis_pool_backward", x, sides[:3], sides[3:], out),
+    lambda out, x, *sides: launch("axis_pool_backward", x, sides[:3], sides[3:], False, out),
 )
 register_gradient(
     _pool,

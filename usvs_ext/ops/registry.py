@@ -14,28 +14,32 @@ LIBRARY = torch.library.Library("usvs", "DEF")
 Function = Callable[..., Any]
 
 
-def _is_traced() -> bool:
-    return torch._C._is_tracing() or torch._C._are_functorch_transforms_active()
+def is_ordinary(args: tuple[Any, ...]) -> bool:
+    """Whether the tensors in ``args`` are just memory, with nothing tracing or wrapping them."""
+    if torch.compiler.is_compiling() or has_torch_function(args) or torch._C._is_tracing():
+        return False
+    for a in args:
+        if isinstance(a, Tensor) and (_is_wrapped(a) or a.is_neg() or not (a.is_cpu or a.is_cuda)):
+            return False
+    return not torch._C._are_functorch_transforms_active()
+
+
+def needs_gradient(args: tuple[Any, ...]) -> bool:
+    """Whether autograd would record a call on ``args``."""
+    return torch.is_grad_enabled() and any(isinstance(a, Tensor) and a.requires_grad for a in args)
 
 
 class Op:
-    """Calls a registered op. On ordinary tensors it skips the dispatcher, which would take longer
-    than a small kernel; anything that torch traces or wraps goes through it."""
+    """Calls a registered op. Ordinary tensors skip the dispatcher, as it can outlast a kernel."""
 
     def __init__(self, overload: Any, run: Function) -> None:
         self.overload, self.run = overload, run
         self.run_with_gradient: Function = overload
 
     def __call__(self, *args: Any) -> Any:
-        if torch.compiler.is_compiling() or has_torch_function(args) or _is_traced():
+        if not is_ordinary(args):
             return self.overload(*args)
-        learning = False
-        for a in args:
-            if isinstance(a, Tensor):
-                if _is_wrapped(a) or a.is_neg() or not (a.is_cpu or a.is_cuda):
-                    return self.overload(*args)
-                learning = learning or a.requires_grad
-        return (self.run_with_gradient if learning and torch.is_grad_enabled() else self.run)(*args)
+        return (self.run_with_gradient if needs_gradient(args) else self.run)(*args)
 
 
 def define(schema: str, allocate: Function, fill: Function) -> Op:

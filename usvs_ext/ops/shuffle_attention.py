@@ -13,6 +13,7 @@ from usvs_ext.ops.registry import (
     autocast,
     define,
     define_composite,
+    needs_gradient,
     register_batching,
     register_gradient,
 )
@@ -26,8 +27,7 @@ def shuffle_spatial_attention(
     """``s · σ(conv(relu(conv(s))))`` for ``s = channel_shuffle(x, groups)`` and 7×7 filters."""
     x, *filters = autocast(x, weight1, bias1, weight2, bias2)
     _check(x, filters, groups)
-    learning = torch.is_grad_enabled() and any(t.requires_grad for t in (x, *filters))
-    if on_gpu(x) and not learning and not must_be_plain():
+    if on_gpu(x) and not needs_gradient((x, *filters)) and not must_be_plain():
         return _fused(x, *filters, groups)
     return shuffle_gate(*_shuffled_and_logits(x, filters, groups))
 
