@@ -1,6 +1,7 @@
 """The blocks and a training step against their plain-torch forms, eager and compiled."""
 
 import copy
+from functools import partial
 
 import plain
 import pytest
@@ -76,24 +77,31 @@ def test_coordinate_attention(race, device, mode, layout):
     run(race, device, "CoordAttention", mode, layout)
 
 
+def step_of(device, model, layout):
+    """One step at batch 8 and 256×256."""
+    images = torch.randn(8, 3, 256, 256, device=device).contiguous(memory_format=layout)
+    labels = torch.randint(3, (8, 256, 256), device=device)
+    optimizer = torch.optim.AdamW(model.parameters(), fused=True)
+
+    def step():
+        F.cross_entropy(model(images), labels).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+    return step
+
+
 def test_training_step(race, device):
-    images, labels = (
-        torch.randn(8, 3, 256, 256).to(device),
-        torch.randint(3, (8, 256, 256)).to(device),
-    )
-
-    def call(model, layout):
-        x = images.contiguous(memory_format=layout)
-        optimizer = torch.optim.AdamW(model.parameters(), fused=True)
-
-        def step():
-            F.cross_entropy(model(x), labels).backward()
-            optimizer.step()
-            optimizer.zero_grad()
-
-        return step
-
-    ours = create_model().to(device)
+    ours, call = create_model().to(device), partial(step_of, device)
     peers = peers_of(plain.copy_weights(plain.USVSNet().to(device), ours), call)
     del peers["compile nchw"]  # inductor turns it to channels-last itself
-    race(call(ours, torch.contiguous_format), peers, {"eager nchw": 2}, memory=True)
+    race(call(ours, LAYOUTS["nchw"]), peers, {"eager nchw": 2}, memory=True)
+
+
+def test_step_against_deeplab(race, device):
+    smp = pytest.importorskip("segmentation_models_pytorch")
+    theirs = smp.DeepLabV3Plus("mobilenet_v2", encoder_weights=None, classes=3)
+    peer = step_of(device, theirs.to(device, memory_format=LAYOUTS["cl"]), LAYOUTS["cl"])
+    race(
+        step_of(device, create_model().to(device), LAYOUTS["nchw"]), {"SMP DeepLabV3+ cl": peer}, 2
+    )

@@ -1,4 +1,5 @@
 import os
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 import torch
 
 from usvs_ext import Segmenter
+from usvs_ext.cli import main
 from usvs_ext.devices import why_no_cuda
 
 hypothesis.settings.register_profile(
@@ -60,6 +62,17 @@ def threads():
     before = torch.get_num_threads()
     yield torch.set_num_threads
     torch.set_num_threads(before)
+
+
+@pytest.fixture
+def usvs(monkeypatch, capsys):
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["usvs", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return ending.value.code, *capsys.readouterr()
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,7 @@ from PIL import Image
 
 from usvs_ext import InputError
 from usvs_ext.data.scenes import draw_scene
-from usvs_ext.media.masks import read_mask, write_mask
+from usvs_ext.media.masks import write_mask
 from usvs_ext.media.pictures import read_picture
 from usvs_ext.media.video import VideoWriter, read_video
 from usvs_ext.model_info import MARITIME_CLASSES
@@ -95,8 +95,8 @@ def test_a_wrong_array_is_refused(source):
 
 def test_a_saved_mask_keeps_its_ids_and_shows_colours(tmp_path):
     mask = np.array([[0, 1, 2, 255]], np.uint8)
-    write_mask(tmp_path / "m.png", mask, MARITIME_CLASSES)
-    assert np.array_equal(read_mask(tmp_path / "m.png"), mask)
+    write_mask(tmp_path / "m.png", mask, MARITIME_CLASSES, by_model=True)
+    assert np.array_equal(Image.open(tmp_path / "m.png"), mask)
     assert read_picture(tmp_path / "m.png")[0, :3].tolist() == [
         list(c.color) for c in MARITIME_CLASSES
     ]
@@ -121,13 +121,13 @@ def test_uneven_times_survive_writing_and_reading(tmp_path):
             writer.write(RGB[:95, :127], time)
     frames = list(read_video(tmp_path / "v.mp4"))
     assert [frame.time for frame in frames] == pytest.approx(times, abs=1e-3)
-    assert difference(frames[0].pixels[:95, :127], RGB[:95, :127]) < 5
+    assert difference(frames[0].pixels()[:95, :127], RGB[:95, :127]) < 5
 
 
 @pytest.mark.parametrize("turns", [1, 2, 3])
 def test_rotation_metadata(tmp_path, turns):
     encode(tmp_path / "v.mp4", 2, rotation=90 * turns)
-    assert difference(next(read_video(tmp_path / "v.mp4")).pixels, np.rot90(RGB, turns)) < 8
+    assert difference(next(read_video(tmp_path / "v.mp4")).pixels(), np.rot90(RGB, turns)) < 8
 
 
 @pytest.mark.parametrize("name", ["v.mp4", "v.mkv", "v.avi"])

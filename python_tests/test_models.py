@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import plain
 import pytest
+import timm
 import torch
 from cases import assert_near
 from safetensors.torch import save_file
@@ -82,3 +83,46 @@ def test_a_wrong_file_is_named(tmp_path, write, words):
     write(tmp_path / "m.safetensors")
     with pytest.raises(InputError, match=words):
         load_model(tmp_path / "m.safetensors")
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("deeplabv3+", {"encoder": "xception"}),
+        ("deeplabv3", {"encoder": "resnet101"}),
+        ("fcn", {}),
+        ("usvs-net", {"encoder": "mobilenetv3_large_100", "gcsa": "se", "mecs": "cbam"}),
+        ("usvs-net", dict.fromkeys(["gcsa", "coordinate", "mecs", "cse", "triplet"], "off")),
+    ],
+    ids=str,
+)
+def test_other_networks_learn_and_fold(name, options):
+    model, x = create_model(name, 4, **options), torch.randn(2, 3, 65, 48)
+    model(x).square().mean().backward()
+    assert all(p.grad is not None for p in model.parameters())
+    assert_near([fold_for_inference(model)(x)], [model.eval()(x)], 1e-3)
+    assert model(x).shape == (2, 4, 65, 48)
+
+
+def test_our_layers_leave_an_encoder_as_timm_has_it():
+    ours = create_model(encoder="mobilenetv3_large_100", gcsa="off").encoder.eval()
+    theirs = timm.create_model(
+        "mobilenetv3_large_100", features_only=True, output_stride=16, out_indices=(1, 4)
+    )
+    x = torch.randn(1, 3, 64, 64).contiguous(memory_format=torch.channels_last)
+    assert_near(ours.train()(x), plain.copy_weights(theirs, ours)(x), 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "words"),
+    [
+        ("unet", {}, "unknown model"),
+        ("fcn", {"encoder": "hf-hub:someone/model"}, "unknown encoder"),
+        ("fcn", {"encoder": "vit_tiny_patch16_224"}, "strides 4 and 16"),
+        ("fcn", {"gcsa": "off"}, "no blocks"),
+        ("usvs-net", {"gcsa": "maybe"}, "gcsa=maybe"),
+    ],
+)
+def test_a_network_that_cannot_be_made_is_refused(name, options, words):
+    with pytest.raises(InputError, match=words):
+        create_model(name, **options)

@@ -10,9 +10,7 @@ import pytest
 from PIL import Image
 
 from usvs_ext import InputError, Segmenter, predict
-from usvs_ext.cli import main
 from usvs_ext.data.scenes import draw_scene
-from usvs_ext.media.masks import read_mask
 from usvs_ext.media.video import VideoWriter, read_video
 
 PICTURE = draw_scene(0, (96, 128)).picture
@@ -23,21 +21,14 @@ def small():
     return Segmenter(device="cpu", size=(96, 128))
 
 
-@pytest.fixture
-def usvs(monkeypatch, capsys):
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["usvs", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        return ending.value.code, *capsys.readouterr()
-
-    return run
-
-
 def save(folder, *names):
     for i, name in enumerate(names):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(PICTURE[:, i:]).save(folder / name)
+
+
+def read_mask(path):
+    return np.array(Image.open(path))
 
 
 def records(out):

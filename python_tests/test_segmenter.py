@@ -10,13 +10,12 @@ import torch
 from PIL import Image
 
 from usvs_ext import InputError, Result, Segmenter, ops, reference
-from usvs_ext.data.dataset import find_samples
 from usvs_ext.data.scenes import draw_scene
-from usvs_ext.evaluation import Confusion
+from usvs_ext.evaluation.evaluate import evaluate
 from usvs_ext.files import list_files
 from usvs_ext.inference.pipeline import Pipeline
-from usvs_ext.inference.usable import why_unusable
 from usvs_ext.media.pictures import PICTURE_SUFFIXES, read_picture
+from usvs_ext.media.usable import why_unusable
 from usvs_ext.model_info import MARITIME_CLASSES
 from usvs_ext.models import load_model, read_model_info
 
@@ -34,11 +33,10 @@ def test_it_finds_water_sky_and_every_buoy(segment, seed):
 
 @pytest.mark.realdata
 def test_accuracy_on_mastr(segment, public_data):
-    confusion = Confusion(3)
-    for sample in find_samples(public_data / "mastr" / "val"):
-        picture, truth = sample.read()
-        confusion.add(truth, segment(picture).mask)
-    assert confusion.miou() >= 95.8
+    scores = evaluate(public_data / "mastr", segment)["scores"]
+    before, after = scores["before_recoloring"], scores["after_recoloring"]
+    assert after["miou"] >= 95.8
+    assert after["small_obstacles"]["found"] >= before["small_obstacles"]["found"]
 
 
 @pytest.mark.realdata

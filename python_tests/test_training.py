@@ -1,95 +1,277 @@
-"""Training, on a few drawn scenes."""
+"""Training, on a few drawn scenes and on the public sets."""
 
 import csv
+import errno
 import math
+import os
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from drawn import scene, write_pairs, write_set
 from PIL import Image
 from safetensors.torch import load_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from usvs_ext import InputError, Segmenter
-from usvs_ext.data.scenes import draw_scene
-from usvs_ext.evaluation import Confusion
+from usvs_ext.evaluation.evaluate import evaluate
+from usvs_ext.model_info import MARITIME_CLASSES
+from usvs_ext.models import load_model, read_model_info
 from usvs_ext.training.augment import change_view
 from usvs_ext.training.loop import train
-from usvs_ext.training.losses import segmentation_loss
-from usvs_ext.training.recipe import Recipe
+from usvs_ext.training.losses import obstacle_weights, segmentation_loss
+from usvs_ext.training.recipe import CHOICES, RECIPES, Recipe
+from usvs_ext.training.start import settle
+
+QUICK = Recipe(epochs=1, batch_size=4, size=(64, 96))
+QUICK_OPTIONS = ["--batch-size", "4", "--size", "64x96", "--device", "cpu"]
 
 
 @pytest.fixture
 def data(tmp_path):
-    for split, seeds in (("train", range(8)), ("val", range(8, 10))):
-        for kind in ("images", "masks"):
-            (tmp_path / "data" / split / kind).mkdir(parents=True)
-        for seed in seeds:
-            scene = draw_scene(seed, (64, 96))
-            scene.mask[:2] = 4  # MaSTr's "uncertain"
-            Image.fromarray(scene.picture).save(
-                tmp_path / "data" / split / "images" / f"{seed}.png"
-            )
-            Image.fromarray(scene.mask).save(tmp_path / "data" / split / "masks" / f"{seed}m.png")
-    return tmp_path / "data"
+    return write_set(tmp_path / "data")
 
 
-def recipe(epochs):
-    return Recipe(epochs, batch_size=2, learning_rate=5e-3, size=(64, 96), pretrained=False)
+def history(run):
+    return [
+        {k: float(v) for k, v in row.items()}
+        for row in csv.DictReader((run / "metrics.csv").read_text().splitlines())
+    ]
 
 
-def test_it_learns_and_the_result_predicts(data, tmp_path):
-    best = train(data, tmp_path / "run", recipe(14), device="cpu")
-    rows = list(csv.DictReader((tmp_path / "run" / "metrics.csv").read_text().splitlines()))
-    assert float(rows[-1]["loss"]) < 0.7 * float(rows[0]["loss"])
-    scene = draw_scene(20, (64, 96))
-    assert (Segmenter(best)(scene.picture).mask == scene.mask).mean() > 0.8
+def same_weights(first, second):
+    a, b = (load_file(run / "last.safetensors") for run in (first, second))
+    return all(torch.equal(a[key], b[key]) for key in a)
 
 
-def test_a_resumed_run_ends_as_an_unbroken_one(data, tmp_path):
-    def stop(done, note):
-        if note.startswith("epoch 3"):
-            raise KeyboardInterrupt
+def test_it_learns_from_nothing_and_leaves_its_record(data, tmp_path, real_device):
+    recipe = replace(QUICK, init="random", epochs=8, batch_size=2, learning_rate=5e-3, grow=False)
+    best = train(data, tmp_path / "run", recipe, device=real_device.type)
+    rows = history(tmp_path / "run")
+    assert rows[-1]["loss"] < 0.7 * rows[0]["loss"]
+    assert (Segmenter(best)(scene(20).picture).mask == scene(20).mask).mean() > 0.8
+    board = EventAccumulator(str(tmp_path / "run" / "tensorboard")).Reload()
+    assert [event.value for event in board.Scalars("miou")] == pytest.approx(
+        [r["miou"] for r in rows]
+    )
+    assert all(
+        Image.open(tmp_path / "run" / name).width > 500 for name in ("curves.png", "samples.png")
+    )
 
-    train(data, tmp_path / "whole", recipe(3), device="cpu")
-    with pytest.raises(KeyboardInterrupt):
-        train(data, tmp_path / "broken", recipe(3), device="cpu", on_step=stop)
-    with pytest.raises(InputError, match="own settings"):
-        train(data, tmp_path / "broken", recipe(4), device="cpu", resume=True)
-    train(data, tmp_path / "broken", recipe(3), device="cpu", resume=True)
-    whole, broken = (load_file(tmp_path / run / "last.safetensors") for run in ("whole", "broken"))
-    assert all(torch.equal(whole[key], broken[key]) for key in whole)
+
+def test_fine_tuning_to_other_classes_starts_from_the_nearest_ones(tmp_path):
+    write_pairs(tmp_path / "set", range(4), change=lambda mask: (mask != 1).view(np.uint8))
+    recipe = replace(QUICK, learning_rate=1e-9)
+    best = train(tmp_path / "set", tmp_path / "run", recipe, classes="lake,shore")
+    assert [(c.name, c.role) for c in read_model_info(best).classes] == [
+        ("lake", "water"),
+        ("shore", "obstacle"),
+    ]
+    torch.testing.assert_close(
+        load_model(best).classifier.weight, load_model().classifier.weight[[1, 0]]
+    )
+    # With no split of its own, the set is scored only on what training held out.
+    assert evaluate(tmp_path / "set", Segmenter(best), classes="lake,shore")["frames"] == 1
+    assert evaluate(tmp_path / "set", classes="lake,shore")["frames"] == 4
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"batch_size": 1, "size": (32, 32)},
+        {"batch_size": 7, "precision": "bf16"},
+        {"architecture": "fcn", "encoder": "resnet18", "init": "random"},
+        {"blocks": {"gcsa": "cbam", "triplet": "off"}, "init": "random"},
+        vars(RECIPES["usvs-net-paper"]) | {"init": "random", "size": (48, 48), "epochs": 1},
+        vars(RECIPES["slic-paper"])
+        | {"init": "random", "size": (48, 48), "epochs": 1, "encoder": "mobilenetv2"},
+    ],
+    ids=["batch of 1", "last batch of 1", "fcn", "ablation", "usvs-net paper", "slic paper"],
+)
+def test_other_settings_train_and_predict(data, tmp_path, changes):
+    best = train(data, tmp_path / "run", replace(QUICK, **changes))
+    assert math.isfinite(history(tmp_path / "run")[0]["loss"])
+    assert Segmenter(best)(scene(0).picture).status == "ok"
+
+
+def test_open_settings_follow_the_data_and_the_network():
+    sizes = [(1080, 1920)] * 400
+    assert (settle(Recipe(), sizes).init, settle(Recipe(), sizes).size) == ("bundled", (384, 512))
+    other = settle(Recipe(blocks={"mecs": "se"}), sizes)
+    assert (other.init, other.size) == ("imagenet", (336, 592))
+    with pytest.raises(InputError, match="another network"):
+        settle(Recipe(init="bundled", architecture="fcn"), sizes)
+
+
+def test_a_killed_run_resumes_to_the_same_weights(data, tmp_path, usvs):
+    options = [*QUICK_OPTIONS, "--epochs", "3"]
+    assert usvs("train", data, "--out", tmp_path / "whole", *options)[0] == 0
+    command = [
+        sys.executable,
+        "-m",
+        "usvs_ext",
+        "train",
+        data,
+        "--out",
+        tmp_path / "killed",
+        *options,
+    ]
+    with subprocess.Popen(command) as process:
+        while not (tmp_path / "killed" / "curves.png").exists() and process.poll() is None:
+            time.sleep(0.02)
+        process.kill()
+    assert len(history(tmp_path / "killed")) < 3
+    resume = "train", data, "--out", tmp_path / "killed", "--resume", "--device", "cpu"
+    assert "epochs 3" in usvs(*resume, "--epochs", "4")[2]
+    assert usvs(*resume)[0] == 0
+    assert same_weights(tmp_path / "whole", tmp_path / "killed")
+
+
+def test_a_full_disk_leaves_the_last_checkpoint(data, tmp_path, monkeypatch):
+    def fill_up(path, content):
+        with path.open("wb") as file:
+            file.write(content[:100])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def on_step(done, note):
+        if note.startswith("epoch 2"):
+            monkeypatch.setattr(Path, "write_bytes", fill_up)
+
+    recipe = replace(QUICK, epochs=2)
+    with pytest.raises(OSError, match="No space"):
+        train(data, tmp_path / "full", recipe, device="cpu", on_step=on_step)
+    monkeypatch.undo()
+    train(data, tmp_path / "full", device="cpu", resume=True)
+    train(data, tmp_path / "whole", recipe, device="cpu")
+    assert same_weights(tmp_path / "whole", tmp_path / "full")
+
+
+def test_two_processes_learn_as_one_does(data, tmp_path, usvs):
+    recipe = [
+        "--recipe",
+        "usvs-net-paper",
+        "--init",
+        "bundled",
+        "--loss",
+        "ce",
+        "--epochs",
+        "3",
+        "--batch-size",
+        "8",
+    ]
+    options = ["train", data, *QUICK_OPTIONS, *recipe, "--out"]
+    assert usvs(*options, tmp_path / "one")[0] == 0
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
+    launcher += [
+        "--rdzv-backend",
+        "c10d",
+        "--rdzv-endpoint",
+        "127.0.0.1:0",
+        "--local-addr",
+        "127.0.0.1",
+    ]
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+    subprocess.run(
+        [*launcher, "-m", "usvs_ext", *options, tmp_path / "two"], check=True, env=environment
+    )
+    # Each process has its own BatchNorm statistics and Dice, so the steps are alike and not equal.
+    start = load_model().classifier.weight.detach()
+    moves = [
+        (
+            load_file(tmp_path / run / "last.safetensors")["model/classifier.weight"] - start
+        ).flatten()
+        for run in ("one", "two")
+    ]
+    assert torch.cosine_similarity(*moves, 0) > 0.8
+    assert history(tmp_path / "two")[-1]["miou"] == pytest.approx(
+        history(tmp_path / "one")[-1]["miou"], abs=5
+    )
 
 
 def test_bad_samples_are_all_listed_before_training(data, tmp_path):
     masks = data / "train" / "masks"
-    (masks / "0m.png").unlink()
-    Image.new("L", (5, 5)).save(masks / "1m.png")
-    Image.new("L", (96, 64), 7).save(masks / "2m.png")
-    with pytest.raises(InputError, match=r"(?s)0m\.png.*1m\.png: its size.*2m\.png: values \[7\]"):
-        train(data, tmp_path / "run", recipe(1))
+    (masks / "0.png").unlink()
+    Image.new("L", (5, 5)).save(masks / "1.png")
+    Image.new("L", (96, 64), 7).save(masks / "2.png")
+    with pytest.raises(
+        InputError, match=r"(?s)0\.png has no mask.*1\.png: it is 5x5.*2\.png: values \[7\]"
+    ):
+        train(data, tmp_path / "run", QUICK)
     assert not (tmp_path / "run").exists()
 
 
-def test_loss_worked_example():
-    # Even odds on two classes: cross-entropy is ln 2, and Dice of the one present class is 2/3.
-    labels = torch.tensor([[[0, 0, 255]]])
-    loss = segmentation_loss(torch.zeros(1, 2, 1, 3), labels, torch.ones(1, 1, 3))
-    assert loss.item() == pytest.approx(math.log(2) + 1 / 3)
-    assert segmentation_loss(torch.randn(1, 2, 1, 3), labels * 0 + 255, torch.ones(1, 1, 3)) == 0
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [
+        ("ce", math.log(2)),
+        ("dice", 1 / 3),
+        ("ce+dice", 2 * math.log(2) + 1 / 3),
+        ("focal+ce", 0.625 * math.log(2)),
+    ],
+)
+def test_loss_worked_example(kind, expected):
+    # Even odds on two classes, of which one is absent, and an ignored pixel that is far off.
+    logits, labels = torch.tensor([[[[0, 0, 9.0]], [[0, 0, 0]]]]), torch.tensor([[[0, 0, 255]]])
+    loss = segmentation_loss(kind, logits, labels, torch.tensor([[[1, 3, 5.0]]]))
+    assert loss.item() == pytest.approx(expected)
 
 
-def test_iou_worked_example():
-    confusion = Confusion(3)
-    confusion.add(
-        np.array([0, 0, 1, 1, 1, 255], np.uint8), np.array([0, 1, 1, 1, 255, 2], np.uint8)
-    )
-    np.testing.assert_allclose(confusion.iou(), [50, 50, np.nan])
-    assert confusion.miou() == 50
+@pytest.mark.parametrize("kind", CHOICES["loss"])
+def test_a_batch_with_every_pixel_ignored_teaches_nothing(kind):
+    logits = torch.randn(1, 3, 4, 4, requires_grad=True)
+    loss = segmentation_loss(kind, logits, torch.full((1, 4, 4), 255), torch.ones(1, 4, 4))
+    loss.backward()
+    assert loss == 0 and not logits.grad.any()
+
+
+def test_small_obstacles_weigh_more():
+    mask = np.ones((100, 100), np.uint8)
+    mask[:20] = mask[50:53, 50:55] = 0
+    assert obstacle_weights(mask, MARITIME_CLASSES)[[0, 51, 90], 51].tolist() == [1, 2, 1]
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_augmentation_moves_picture_and_mask_together(seed):
-    mask = draw_scene(seed).mask
+    mask = scene(seed, (384, 512)).mask
     picture = np.repeat(100 * mask[..., None], 3, 2)
     moved, labels = change_view(picture, mask, (150, 180), np.random.default_rng(seed))
     assert (np.rint(moved[..., 0] / 100) == labels)[labels != 255].mean() > 0.99
+
+
+THERMAL = """
+mask_suffix: _label_ground-truth_semantic_colored
+classes:
+- {name: sky, color: [0, 113, 188]}
+- {name: water, color: [216, 82, 24]}
+- {name: bridge, color: [236, 176, 31]}
+- {name: obstacle, color: [125, 46, 141]}
+- {name: living obstacle, color: [118, 171, 47]}
+- {name: background, color: [[76, 189, 237], [161, 19, 46]]}
+- {name: self, color: "#ff0000"}
+"""
+
+
+@pytest.mark.realdata
+@pytest.mark.parametrize(
+    ("folder", "classes", "count"),
+    [
+        ("colour-masks", None, 3),
+        ("one-folder", "not water,water", 2),
+        ("thermal", None, 7),
+        ("labelme/data_annotated", None, 21),
+    ],
+)
+def test_public_sets_train_and_score_as_found(public_data, tmp_path, folder, classes, count):
+    data = public_data / "as-found" / folder
+    if folder == "thermal":
+        (tmp_path / "set.yaml").write_text(f"images: {data}\nmasks: {data}{THERMAL}")
+        data = tmp_path / "set.yaml"
+    best = train(data, tmp_path / "run", QUICK, classes=classes)
+    scores = evaluate(data, Segmenter(best), classes=classes)["scores"]["before_recoloring"]
+    assert len(scores["classes"]) == count
+    assert scores["miou"] == pytest.approx(history(tmp_path / "run")[0]["miou"], abs=1)

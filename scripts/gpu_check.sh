@@ -32,5 +32,5 @@ for tool in memcheck racecheck; do
     python3 -m pytest -q -m gpu -k "test_fused_attention and not size or worked or large_planes or (equal_the_twins and scene)"
 done
 step benchmarks 170 python3 -m pytest benchmarks -q --device cuda --benchmark-disable --tb=line \
-  -k "not training_step and not triplet and not coordinate and not relu" "$@"
+  -k "not step and not triplet and not coordinate and not relu" "$@"
 report

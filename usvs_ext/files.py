@@ -31,10 +31,17 @@ def list_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
     return sorted(wanted, key=lambda path: (natural_key(path), path))
 
 
+def check_fresh_folder(folder: Path) -> None:
+    """Refuse a folder that already holds something, other than what ``atomic_write`` left."""
+    if folder.exists() and (
+        not folder.is_dir() or any(not path.match(".*.partial") for path in folder.iterdir())
+    ):
+        raise InputError(f"{folder} already exists and is not an empty folder: choose another")
+
+
 def make_fresh_folder(folder: Path) -> None:
     """Create ``folder``, refusing one that already holds something."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} already exists and is not an empty folder: choose another")
+    check_fresh_folder(folder)
     folder.mkdir(parents=True, exist_ok=True)
 
 
@@ -49,3 +56,23 @@ def atomic_write(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def read_text(path: Path) -> str:
+    """A UTF-8 file's text, with or without a byte-order mark."""
+    try:
+        return path.read_text("utf-8-sig")
+    except UnicodeError as error:
+        raise InputError(f"{path} is not UTF-8 text: save it again as UTF-8") from error
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+
+
+def read_lines(path: Path) -> list[str]:
+    """The lines that hold something, stripped."""
+    return [line.strip() for line in read_text(path).splitlines() if line.strip()]
+
+
+def spreadsheet_row(*cells: object) -> list[object]:
+    """Cells for a CSV file, with a quote before any text that would run as a formula."""
+    return [f"'{c}" if isinstance(c, str) and c.startswith(tuple("=+-@\t\r")) else c for c in cells]

@@ -25,6 +25,11 @@ class ClassInfo:
     color: tuple[int, int, int]
     role: Role
 
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "ClassInfo":
+        """The inverse of ``dataclasses.asdict``, after a trip through JSON."""
+        return cls(fields["name"], tuple(fields["color"]), fields["role"])
+
 
 MARITIME_CLASSES = (
     ClassInfo("obstacle", (247, 195, 37), "obstacle"),
@@ -49,6 +54,7 @@ class ModelInfo:
     strength: float = 1.0
     training_data: str = ""
     license: str = ""
+    data_fingerprint: str = ""
 
     def to_metadata(self) -> dict[str, str]:
         """The string table stored in a model file's header."""
@@ -63,9 +69,7 @@ class ModelInfo:
             fields = json.loads(metadata["usvs"])
             version = fields.pop("format_version")
             if version <= FORMAT_VERSION:
-                fields["classes"] = tuple(
-                    ClassInfo(c["name"], tuple(c["color"]), c["role"]) for c in fields["classes"]
-                )
+                fields["classes"] = tuple(map(ClassInfo.from_dict, fields["classes"]))
                 return cls(**fields | {key: tuple(fields[key]) for key in ("size", "mean", "std")})
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{source} has damaged metadata ({error!r})") from error

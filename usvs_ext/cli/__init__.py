@@ -4,6 +4,8 @@ import sys
 
 import typer
 
+from usvs_ext.cli import data
+from usvs_ext.cli.evaluate import evaluate
 from usvs_ext.cli.info import info
 from usvs_ext.cli.predict import demo, predict
 from usvs_ext.cli.train import train
@@ -15,8 +17,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (predict, demo, train, info):
+for command in (predict, demo, train, evaluate, info):
     app.command()(command)
+app.add_typer(data.app, name="data")
 
 
 def main() -> None:

@@ -1,18 +1,33 @@
 """Options and output that the subcommands share."""
 
 import re
-from collections.abc import Iterator
+import sys
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.table import Table
+from rich.text import Text
 
+import usvs_ext
 from usvs_ext.errors import InputError
 from usvs_ext.progress import OnStep
 
+LOG_SECONDS = 30
+
+Data = Annotated[Path, typer.Argument(help="A labelled set: its folder, or a YAML file.")]
+Classes = Annotated[
+    str | None,
+    typer.Option(
+        help='Class names by mask value, as "land,water", or a .csv or .txt file of them.'
+    ),
+]
 Out = Annotated[Path, typer.Option(help="A new or empty folder for the results.")]
 Model = Annotated[
     Path | None, typer.Option(help="A .safetensors model file.", show_default="the bundled one")
@@ -34,17 +49,60 @@ def parse_size(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
+def make_segmenter(
+    model: Path | None, device: str, size: str | None, refine: Any
+) -> "usvs_ext.Segmenter":
+    """The ``Segmenter`` that the shared options ask for."""
+    shape = None if size is None else parse_size(size)
+    return usvs_ext.Segmenter(model, device=device, size=shape, refine=refine)
+
+
+def report_problems(problems: Sequence[str]) -> None:
+    """Name each on stderr, and if there are any, end with status 2."""
+    for problem in problems:
+        print(f"usvs: {problem}", file=sys.stderr)
+    if problems:
+        raise typer.Exit(2)
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Print a table. Names in it are plain text, never markup."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for i, title in enumerate(header):
+        table.add_column(Text(title), justify="right" if i else "left", overflow="fold")
+    for row in rows:
+        table.add_row(
+            *(
+                Text(f"{v:.2f}" if isinstance(v, float) else "-" if v is None else str(v))
+                for v in row
+            )
+        )
+    Console().print("", table)
+
+
 @contextmanager
 def progress_bar() -> Iterator[OnStep]:
-    """A bar on stderr, shown when that is a terminal."""
+    """A bar with the time left on stderr. In a log it is a line now and then."""
     console = Console(stderr=True)
-    columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn()
-    with Progress(
-        *columns,
+    columns = (
+        TextColumn("{task.description}"),
+        BarColumn(),
+        TaskProgressColumn(),
         TimeRemainingColumn(),
-        console=console,
-        transient=True,
-        disable=not console.is_terminal,
-    ) as progress:
-        task = progress.add_task("starting", total=1)
-        yield lambda done, note: progress.update(task, completed=done, description=note)
+    )
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task, due = bar.add_task("starting", total=1), time.monotonic() + LOG_SECONDS
+
+        def on_step(done: float, note: str) -> None:
+            nonlocal due
+            bar.update(task, completed=done, description=note)
+            if not console.is_terminal and time.monotonic() > due:
+                due, minutes = (
+                    time.monotonic() + LOG_SECONDS,
+                    (bar.tasks[0].time_remaining or 0) / 60,
+                )
+                print(f"{done:.0%}, {note}, {minutes:.0f} min left", file=sys.stderr)
+
+        yield on_step

@@ -1,13 +1,21 @@
 """``usvs predict`` and ``usvs demo``."""
 
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import usvs_ext
-from usvs_ext.cli.common import Device, Model, Out, Refine, Size, parse_size, progress_bar
+from usvs_ext.cli.common import (
+    Device,
+    Model,
+    Out,
+    Refine,
+    Size,
+    make_segmenter,
+    progress_bar,
+    report_problems,
+)
 
 if TYPE_CHECKING:
     from usvs_ext.inference.predict import Summary
@@ -24,7 +32,7 @@ def predict(
 ) -> None:
     """Segment pictures and videos into masks, overlays and results.jsonl."""
     with progress_bar() as on_step:
-        segmenter = _segmenter(model, device, size, refine)
+        segmenter = make_segmenter(model, device, size, refine)
         summary = usvs_ext.predict(sources, out, segmenter, overlays=overlays, on_step=on_step)
     _report(summary, out)
 
@@ -40,21 +48,11 @@ def demo(
     """Draw a sea scene with a shore and buoys, and segment it."""
     from usvs_ext.inference.demo import demo
 
-    _report(demo(out, _segmenter(model, device, size, refine), seed), out)
+    _report(demo(out, make_segmenter(model, device, size, refine), seed), out)
     print(f"Look at {out / 'overlays' / 'scene.jpg'}")
-
-
-def _segmenter(
-    model: Path | None, device: str, size: str | None, refine: Any
-) -> "usvs_ext.Segmenter":
-    shape = None if size is None else parse_size(size)
-    return usvs_ext.Segmenter(model, device=device, size=shape, refine=refine)
 
 
 def _report(summary: "Summary", out: Path) -> None:
     unusable = f" ({summary.unusable} unusable)" if summary.unusable else ""
     print(f"Wrote {summary.frames} frame{'s' * (summary.frames != 1)}{unusable} to {out}")
-    for problem in summary.problems:
-        print(f"usvs: {problem}", file=sys.stderr)
-    if summary.problems:
-        raise typer.Exit(2)
+    report_problems(summary.problems)

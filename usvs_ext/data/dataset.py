@@ -1,53 +1,163 @@
-"""Finding and checking the pictures and masks of a labelled folder."""
+"""Opening a labelled set, whatever its layout, and proving that all of it can be read."""
 
-from dataclasses import dataclass
+import hashlib
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
+from usvs_ext.data.class_lists import labels_from, read_class_file
+from usvs_ext.data.description import WHOLE, Description, to_yaml
+from usvs_ext.data.labelme import LabelmeFile, labels_of
+from usvs_ext.data.labels import (
+    Labels,
+    Value,
+    is_coloured,
+    mask_values,
+    named_classes,
+    region_colors,
+)
+from usvs_ext.data.layouts import describe
+from usvs_ext.data.samples import Labelled, Sample, find_samples
+from usvs_ext.data.sequences import split_by_sequence
 from usvs_ext.errors import InputError
-from usvs_ext.files import list_files
-from usvs_ext.media.masks import read_mask
-from usvs_ext.media.pictures import PICTURE_SUFFIXES, Pixels, read_picture
-from usvs_ext.model_info import MARITIME_CLASSES, UNKNOWN
+from usvs_ext.media.masks import open_mask
+from usvs_ext.model_info import UNKNOWN
 
-MASTR_IGNORE = 4
 PROBLEMS_SHOWN = 20
+T = TypeVar("T")
+Classes = str | Sequence[str] | None
+"""Names in the order of their ids, as a list or joined by commas, or the path of a class file."""
 
 
 @dataclass(frozen=True)
-class Sample:
-    """One picture and its mask, in MaSTr1325's ids."""
+class Dataset:
+    """A set's samples by split. ``problems`` names the files that could not be paired."""
 
-    picture: Path
-    mask: Path
+    path: Path
+    description: Description
+    labels: Labels
+    splits: dict[str, list[Sample]]
+    problems: list[str]
 
-    def read(self) -> tuple[Pixels, Pixels]:
-        """The RGB picture and its class ids, with ignored pixels set to ``UNKNOWN``."""
-        picture, mask = read_picture(self.picture), read_mask(self.mask)
-        if mask.shape != picture.shape[:2]:
-            raise InputError(f"{self.mask}: its size differs from that of {self.picture.name}")
-        mask[mask == MASTR_IGNORE] = UNKNOWN
-        strange = np.unique(mask[(mask >= len(MARITIME_CLASSES)) & (mask != UNKNOWN)])
-        if strange.size:
-            raise InputError(f"{self.mask}: values {strange.tolist()} are not classes")
-        return picture, mask
+    @property
+    def samples(self) -> list[Sample]:
+        return [sample for split in self.splits.values() for sample in split]
+
+    def train_and_val(self) -> tuple[list[Sample], list[Sample]]:
+        """The set's own splits. One with no ``val`` is split by sequence, with seed 0."""
+        train = self.splits.get("train") or self.splits.get(WHOLE)
+        if not train:
+            raise InputError(f"{self.path} has no `train` split")
+        return (train, self.splits["val"]) if self.splits.get("val") else split_by_sequence(train)
+
+    def fingerprint(self) -> str:
+        """Tells this set from others by its samples' names."""
+        names = [(split, [s.name for s in samples]) for split, samples in self.splits.items()]
+        return hashlib.sha256(ascii(names).encode()).hexdigest()[:16]
+
+    def scan(
+        self, samples: Sequence[Sample], look: Callable[[Labelled], T]
+    ) -> Iterator[T | InputError]:
+        """Read samples on several threads, and give ``look(sample)`` or the error for each."""
+
+        def attempt(sample: Sample) -> T | InputError:
+            try:
+                return look(sample.read(self.labels))
+            except InputError as error:
+                return InputError(str(error))  # without the traceback, which holds the pixels
+
+        with ThreadPoolExecutor(min(8, len(os.sched_getaffinity(0)))) as pool:
+            for start in range(0, len(samples), 64):
+                yield from pool.map(attempt, samples[start : start + 64])
+
+    def require_whole(self, samples: Sequence[Sample], look: Callable[[Labelled], T]) -> list[T]:
+        """``look`` of every sample, or one error that lists the files at fault."""
+        found = list(self.scan(samples, look))
+        refuse(self.problems + [str(item) for item in found if isinstance(item, InputError)])
+        return [item for item in found if not isinstance(item, InputError)]
 
 
-def find_samples(folder: Path) -> list[Sample]:
-    """The pairs ``images/NAME.*`` and ``masks/NAMEm.png``, each read once to prove it whole."""
-    pictures = list_files(folder / "images", PICTURE_SUFFIXES)
-    if not pictures:
-        raise InputError(f"{folder / 'images'} holds no pictures")
-    samples, problems = [], []
-    for picture in pictures:
-        name = picture.relative_to(folder / "images").with_name(f"{picture.stem}m.png")
-        samples.append(Sample(picture, folder / "masks" / name))
-        try:
-            samples[-1].read()
-        except InputError as problem:
-            problems.append(str(problem))
+def refuse(problems: Sequence[str]) -> None:
+    """Raise one error for all the problems, if there are any."""
     if problems:
-        heading = f"{len(problems)} of {len(samples)} samples in {folder} can't be used:"
-        raise InputError("\n  ".join([heading, *problems[:PROBLEMS_SHOWN]]))
-    return samples
+        more = ["… and more: `usvs data check` lists them all"] * (len(problems) > PROBLEMS_SHOWN)
+        heading = f"{len(problems)} file{'s' * (len(problems) > 1)} can't be used:"
+        raise InputError("\n  ".join([heading, *problems[:PROBLEMS_SHOWN], *more]))
+
+
+def open_dataset(data: str | os.PathLike[str], classes: Classes = None) -> Dataset:
+    """Open a folder in a known layout, or a YAML file. ``classes`` overrides what either says."""
+    path = Path(data).expanduser()
+    description = describe(path)
+    splits, problems = {}, []
+    for name, part in description.parts.items():
+        splits[name], unpaired = find_samples(part, description.mask_suffix)
+        problems += unpaired
+    samples = [sample for split in splits.values() for sample in split]
+    if not samples:
+        refuse(problems)
+        raise InputError(f"{path} holds no labelled pictures")
+    if isinstance(classes, str):
+        is_file = classes.lower().endswith((".csv", ".tsv", ".txt"))
+        classes = read_class_file(Path(classes)) if is_file else classes.split(",")
+    labels = labels_from(classes) if classes else description.labels
+    if samples[0].picture is None:
+        labels = labels or labels_of(_labelme_names(samples))
+    elif labels is None:
+        raise InputError(_ask_for_classes(path, description, samples))
+    else:
+        labels = _settle_255(labels, samples)
+    return Dataset(path, replace(description, labels=labels), labels, splits, problems)
+
+
+def _labelme_names(samples: Sequence[Sample]) -> set[str]:
+    names: set[str] = set()
+    faults = []
+    for sample in samples:
+        try:
+            names |= LabelmeFile.read(Path(sample.label)).names()
+        except InputError as error:  # reported with the others when the samples are read
+            faults.append(str(error))
+    if not names:
+        refuse(faults or [f"{sample.label} has no shapes" for sample in samples])
+    return names
+
+
+def _values_in(sample: Sample) -> list[Value]:
+    with suppress(InputError):
+        mask = open_mask(Path(sample.label))
+        if is_coloured(mask):
+            return [*region_colors(np.asarray(mask.convert("RGB")))]
+        return [*np.flatnonzero(np.bincount(mask_values(mask).ravel())).tolist()]
+    return []
+
+
+def _settle_255(labels: Labels, samples: Sequence[Sample]) -> Labels:
+    """Unless it is given a meaning, 255 is ignored, or is class 1 of two if no mask has a 1."""
+    if UNKNOWN in labels.meanings or not any(isinstance(value, int) for value in labels.meanings):
+        return labels
+    if len(labels.classes) == 2 and labels.meanings.keys() == {0, 1}:  # noqa: SIM102
+        if not any(1 in _values_in(sample) for sample in samples):
+            return Labels(labels.classes, {0: labels.meanings[0], 255: labels.meanings[1]})
+    return Labels(labels.classes, labels.meanings | {255: UNKNOWN})
+
+
+def _ask_for_classes(path: Path, description: Description, samples: Sequence[Sample]) -> str:
+    seen = {value for sample in samples[:: -(-len(samples) // 200)] for value in _values_in(sample)}
+    values = sorted(seen, key=lambda value: (isinstance(value, tuple), value))[:40]
+    if len(values) > 2 and 255 in values:
+        values.remove(255)
+    names = [f"name_{i}" for i in range(max(2, len(values)))]
+    draft = Labels(named_classes(names), {value: i for i, value in enumerate(values)})
+    return (
+        f"nothing in {path} says what its masks' values mean. Save this as a .yaml file, name each "
+        "class (water, sky, self, or any obstacle), move any value that is no class to "
+        "`ignore: [...]`, and pass that file in place of the folder.\n\n"
+        + to_yaml(replace(description, labels=draft), None)
+    )

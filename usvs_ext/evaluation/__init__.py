@@ -1,5 +1,1 @@
-"""Scoring predicted masks against true ones."""
-
-from usvs_ext.evaluation.confusion import Confusion
-
-__all__ = ["Confusion"]
+"""Scoring predicted masks against true ones: ``evaluate.evaluate``, and the metrics."""

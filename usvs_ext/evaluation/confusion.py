@@ -1,4 +1,4 @@
-"""Pixel counts pooled over a data set, and the IoU that follows from them."""
+"""Pixel counts pooled over a data set, and the scores that follow from them."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,11 +21,33 @@ class Confusion:
         self.counts += np.bincount(cells, minlength=self.counts.size).reshape(rows, columns)
 
     def iou(self) -> NDArray[np.float64]:
-        """Each class's intersection over union in percent, NaN for one absent from the truth."""
-        hits, true = self.counts.diagonal(), self.counts.sum(1)
-        union = true + self.counts.sum(0)[:-1] - hits
-        return np.where(true > 0, 100 * hits / np.maximum(union, 1), np.nan)
+        """Each class's intersection over union."""
+        return self._hits_among(self._true() + self._predicted() - self.counts.diagonal())
+
+    def precision(self) -> NDArray[np.float64]:
+        """How much of what was given each class is that class."""
+        return self._hits_among(self._predicted())
+
+    def recall(self) -> NDArray[np.float64]:
+        """How much of each class was given that class."""
+        return self._hits_among(self._true())
+
+    def f1(self) -> NDArray[np.float64]:
+        """The harmonic mean of precision and recall."""
+        return 2 * self._hits_among(self._true() + self._predicted())
 
     def miou(self) -> float:
         """The mean IoU of the classes that are present."""
         return float(np.nanmean(self.iou()))
+
+    def _true(self) -> NDArray[np.int64]:
+        return self.counts.sum(1)
+
+    def _predicted(self) -> NDArray[np.int64]:
+        return self.counts.sum(0)[:-1]
+
+    def _hits_among(self, totals: NDArray[np.int64]) -> NDArray[np.float64]:
+        """In percent, and NaN for a class that is absent from the truth."""
+        return np.where(
+            self._true() > 0, 100 * self.counts.diagonal() / np.maximum(totals, 1), np.nan
+        )

@@ -8,7 +8,7 @@ from usvs_ext.data.scenes import draw_scene
 from usvs_ext.files import make_fresh_folder
 from usvs_ext.inference.predict import PathLike, Summary, write_predictions
 from usvs_ext.inference.segmenter import Segmenter
-from usvs_ext.inference.sources import Source
+from usvs_ext.media.sources import Source
 
 
 def demo(out: PathLike, segmenter: Segmenter | None = None, seed: int = 0) -> Summary:

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from usvs_ext import ops
 from usvs_ext.model_info import UNKNOWN, ModelInfo
-from usvs_ext.models import USVSNet, fold_for_inference
+from usvs_ext.models import Network, fold_for_inference
 from usvs_ext.models.inputs import Preparation
 from usvs_ext.slic_plan import most_superpixels
 
@@ -14,7 +14,7 @@ class Pipeline:
     """The three stages from an (H, W, 3) uint8 frame to its mask. None waits for the device."""
 
     def __init__(
-        self, model: USVSNet, info: ModelInfo, device: torch.device, dtype: torch.dtype
+        self, model: Network, info: ModelInfo, device: torch.device, dtype: torch.dtype
     ) -> None:
         self.info, self.device, self.dtype = info, device, dtype
         self.model = (

@@ -1,7 +1,6 @@
 """Segmenting files, and writing masks, overlays and ``results.jsonl``."""
 
 import json
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -14,12 +13,11 @@ from usvs_ext.errors import InputError
 from usvs_ext.files import make_fresh_folder
 from usvs_ext.inference.result import FORMAT_VERSION, Result
 from usvs_ext.inference.segmenter import Segmenter
-from usvs_ext.inference.sources import Source, find_sources
 from usvs_ext.media.masks import write_mask
+from usvs_ext.media.sources import PathLike, Source, find_sources
 from usvs_ext.media.video import VideoWriter, count_frames, read_video
 from usvs_ext.progress import OnStep, stay_quiet
 
-PathLike = str | os.PathLike[str]
 Record = dict[str, Any]
 
 
@@ -44,8 +42,7 @@ def predict(
 
     A bad file is recorded and the rest go on. ``on_step`` is given the share done and a status.
     """
-    paths = [sources] if isinstance(sources, str | os.PathLike) else sources
-    found, problems = find_sources([Path(path) for path in paths])
+    found, problems = find_sources(sources)
     segmenter = segmenter or Segmenter()
     make_fresh_folder(Path(out))
     summary = write_predictions(found, Path(out), segmenter, overlays, on_step)
@@ -95,16 +92,16 @@ class _Outputs:
     def video(self, source: Source) -> Iterator[Record]:
         name = f"overlays/{source.name}.mp4"
         with closing(VideoWriter(self.folder / name)) as writer:
-            for index, frame in enumerate(read_video(source.path)):
-                result = self.segment(frame.pixels)
+            for frame in read_video(source.path):
+                result = self.segment(frame.pixels())
                 if self.overlays:
                     self._place(name)
                     writer.write(result.overlay(), frame.time)
-                mask = f"masks/{source.name}/{index:06}.png"
-                yield self._record(result, mask, index, round(frame.time, 6))
+                mask = f"masks/{source.name}/{frame.index:06}.png"
+                yield self._record(result, mask, frame.index, round(frame.time, 6))
 
     def _record(self, result: Result, mask: str, frame: int | None, time: float | None) -> Record:
-        write_mask(self._place(mask), result.mask, result.classes)
+        write_mask(self._place(mask), result.mask, result.classes, by_model=True)
         return {"frame": frame, "time": time, "mask": mask} | result.to_dict()
 
     def _place(self, name: str) -> Path:

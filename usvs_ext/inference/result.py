@@ -9,9 +9,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from usvs_ext.media.masks import palette
+from usvs_ext.media.masks import with_role
 from usvs_ext.media.pictures import Pixels
-from usvs_ext.model_info import ClassInfo, Role
+from usvs_ext.media.sheets import tint
+from usvs_ext.model_info import ClassInfo
 
 FORMAT_VERSION = 1
 BOXED_SHARE = 0.01
@@ -47,7 +48,9 @@ class Result:
     @cached_property
     def obstacles(self) -> list[Obstacle]:
         """Every obstacle, however small, largest first."""
-        stats = cv2.connectedComponentsWithStats(self._has_role("obstacle"), connectivity=8)[2]
+        stats = cv2.connectedComponentsWithStats(
+            with_role(self.mask, self.classes, "obstacle"), connectivity=8
+        )[2]
         found = [Obstacle((x, y, x + w, y + h), area) for x, y, w, h, area in stats[1:].tolist()]
         return sorted(found, key=lambda obstacle: -obstacle.area)
 
@@ -57,14 +60,13 @@ class Result:
 
         It is the frame's height where the bottom pixel is not water.
         """
-        blocked = self._has_role("water")[::-1] == 0
+        blocked = with_role(self.mask, self.classes, "water")[::-1] == 0
         height = len(blocked)
         return np.where(blocked.any(0), height - blocked.argmax(0), 0).astype(np.int32)
 
     def overlay(self, opacity: float = 0.4) -> Pixels:
         """The RGB frame tinted by class, with boxes round the small obstacles."""
-        tint = cv2.applyColorMap(self.mask, palette(self.classes)[:, None])
-        picture = cv2.addWeighted(self.image, 1 - opacity, tint, opacity, 0)
+        picture = tint(self.image, self.mask, self.classes, opacity)
         line = max(1, round(max(self.mask.shape) / 700))
         for obstacle in self.obstacles:
             if obstacle.area < BOXED_SHARE * self.mask.size:
@@ -91,8 +93,3 @@ class Result:
             "obstacles": [asdict(obstacle) for obstacle in self.obstacles],
             "water_edge": self.water_edge.tolist(),
         }
-
-    def _has_role(self, role: Role) -> Pixels:
-        table = np.zeros(256, np.uint8)
-        table[: len(self.classes)] = [c.role == role for c in self.classes]
-        return np.asarray(cv2.LUT(self.mask, table), np.uint8)

@@ -12,8 +12,8 @@ from usvs_ext.errors import InputError
 from usvs_ext.inference.cuda_graph import GraphedPipeline
 from usvs_ext.inference.pipeline import Pipeline
 from usvs_ext.inference.result import Result
-from usvs_ext.inference.usable import why_unusable
-from usvs_ext.media.pictures import PictureLike, read_picture
+from usvs_ext.media.pictures import PictureLike, Pixels, read_picture
+from usvs_ext.media.usable import why_unusable
 from usvs_ext.model_info import BUNDLED_MODEL, UNKNOWN, Refine, check_input_size
 from usvs_ext.models import load_model, read_model_info
 
@@ -44,17 +44,36 @@ class Segmenter:
         self.device = pick_device(device)
         on_gpu = self.device.type == "cuda"
         dtype = torch.float16 if on_gpu else torch.float32
-        pipeline = Pipeline(load_model(path), self.info, self.device, dtype)
-        self._run = GraphedPipeline(pipeline) if on_gpu else pipeline
+        self._pipeline = Pipeline(load_model(path), self.info, self.device, dtype)
+        self._run = GraphedPipeline(self._pipeline) if on_gpu else self._pipeline
 
     def __call__(self, image: PictureLike) -> Result:
         """Segment a path, a PIL image, or an RGB uint8 array of shape (H, W, 3)."""
         frame = read_picture(image)
-        problem = why_unusable(frame)
-        if problem:
-            mask = np.full(frame.shape[:2], UNKNOWN, np.uint8)
-        else:
-            mask = self._run(torch.from_numpy(frame)).numpy()
-            if mask[0, 0] == UNKNOWN:
-                problem = "the network's output is not finite"
+        if problem := why_unusable(frame):
+            return self._unusable(frame, problem)
+        return self._result(frame, self._run(torch.from_numpy(frame)))
+
+    @torch.inference_mode()
+    def examine(self, image: PictureLike) -> tuple[Result, Result, float]:
+        """The result, the result before recolouring, and the mean chance that a cell is wrong."""
+        frame, pipeline = read_picture(image), self._pipeline
+        if problem := why_unusable(frame):
+            return self._unusable(frame, problem), self._unusable(frame, problem), 1.0
+        pixels = torch.from_numpy(frame).to(self.device)
+        scores = pipeline.scores(pixels)
+        refined, plain = (
+            self._result(frame, pipeline.mask(pixels, scores, superpixels))
+            for superpixels in (pipeline.superpixels(pixels), None)
+        )
+        return refined, plain, 1 - scores.float().softmax(1).amax(1).mean().item()
+
+    def _result(self, frame: Pixels, mask: torch.Tensor) -> Result:
+        result = Result(frame, mask.cpu().numpy(), self.info.classes)
+        if result.mask[0, 0] == UNKNOWN:
+            return self._unusable(frame, "the network's output is not finite")
+        return result
+
+    def _unusable(self, frame: Pixels, problem: str) -> Result:
+        mask = np.full(frame.shape[:2], UNKNOWN, np.uint8)
         return Result(frame, mask, self.info.classes, problem)

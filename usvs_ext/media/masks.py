@@ -1,14 +1,21 @@
 """Class masks on disk: one id a pixel, saved with a palette so that viewers show colours."""
 
+import json
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image, ImageOps
+from PIL.PngImagePlugin import PngInfo
 
 from usvs_ext.errors import InputError
 from usvs_ext.media.pictures import Pixels, open_picture
-from usvs_ext.model_info import UNKNOWN, ClassInfo
+from usvs_ext.model_info import UNKNOWN, ClassInfo, Role
+
+MASK_SUFFIXES = frozenset({".png", ".bmp", ".tif", ".tiff", ".gif", ".pgm"})
+"""Formats that keep values exactly."""
 
 
 def palette(classes: Sequence[ClassInfo]) -> Pixels:
@@ -19,16 +26,34 @@ def palette(classes: Sequence[ClassInfo]) -> Pixels:
     return colors
 
 
-def read_mask(path: Path) -> Pixels:
-    """The ids in a palette or 8-bit grey file, as an (H, W) array."""
+def with_role(mask: Pixels, classes: Sequence[ClassInfo], role: Role) -> Pixels:
+    """1 where the mask's class has this role, and 0 elsewhere."""
+    table = np.zeros(256, np.uint8)
+    table[: len(classes)] = [c.role == role for c in classes]
+    return np.asarray(cv2.LUT(mask, table), np.uint8)
+
+
+def open_mask(path: Path) -> Image.Image:
+    """A mask file, decoded and upright, in its own mode."""
     with open_picture(path) as picture:
-        if picture.mode not in ("P", "L"):
-            raise InputError(f"a mask must be a palette or 8-bit grey picture, not {picture.mode}")
-        return np.array(ImageOps.exif_transpose(picture))
+        return ImageOps.exif_transpose(picture)
 
 
-def write_mask(path: Path, mask: Pixels, classes: Sequence[ClassInfo]) -> None:
-    """Save ids as a palette PNG."""
-    picture = Image.fromarray(mask)
+def write_mask(path: Path, mask: Pixels, classes: Sequence[ClassInfo], by_model: bool) -> None:
+    """Save ids as a palette PNG that names its classes, and says whether a model made it."""
+    picture, notes = Image.fromarray(mask), PngInfo()
     picture.putpalette(palette(classes).tobytes())
-    picture.save(path, format="PNG", compress_level=1)
+    about = {"format_version": 1, "classes": list(map(asdict, classes)), "model_labelled": by_model}
+    notes.add_text("usvs", json.dumps(about))
+    picture.save(path, format="PNG", compress_level=1, pnginfo=notes)
+
+
+def mask_notes(mask: Image.Image) -> tuple[tuple[ClassInfo, ...], bool]:
+    """The classes that a mask from ``write_mask`` names, and whether it is model-labelled."""
+    if "usvs" not in mask.info:
+        return (), False
+    try:
+        about = json.loads(mask.info["usvs"])
+        return tuple(map(ClassInfo.from_dict, about["classes"])), about["model_labelled"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"a mask has damaged notes ({error!r})") from error

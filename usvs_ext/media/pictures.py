@@ -1,5 +1,6 @@
 """The one way in for pictures: whatever is given becomes upright RGB uint8."""
 
+import io
 import os
 import warnings
 from collections.abc import Iterator
@@ -30,13 +31,13 @@ def check_size(height: int, width: int) -> None:
 
 
 @contextmanager
-def open_picture(path: Path) -> Iterator[Image.Image]:
-    """Open a file from its header. Any failure inside the block is an error naming the file."""
+def open_picture(path: Path, data: bytes | None = None) -> Iterator[Image.Image]:
+    """Open a file, or ``data`` from it, by its header. A failure in the block names the file."""
     try:
         with warnings.catch_warnings():
             # Pillow warns from 89 megapixels, which is inside our limit.
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-            with Image.open(path) as picture:
+            with Image.open(path if data is None else io.BytesIO(data)) as picture:
                 check_size(picture.height, picture.width)
                 yield picture
     except Image.DecompressionBombError as error:
@@ -61,10 +62,14 @@ def read_picture(source: PictureLike) -> Pixels:
         return _to_rgb(source)
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"expected a path, a PIL image or an array, got {type(source).__name__}")
-    path = Path(source)
-    with open_picture(path) as picture:
+    return decode_picture(None, Path(source))
+
+
+def decode_picture(data: bytes | None, path: Path) -> Pixels:
+    """The picture in ``path``, or in ``data`` that came from there."""
+    with open_picture(path, data) as picture:
         if picture.format in ("JPEG", "MPO"):
-            _refuse_cut_jpeg(path.read_bytes())
+            _refuse_cut_jpeg(data or path.read_bytes())
         return _to_rgb(picture)
 
 

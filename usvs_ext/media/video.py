@@ -1,13 +1,14 @@
 """Video files, one frame at a time and with each frame's true time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import NamedTuple
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
 from usvs_ext.errors import InputError
 from usvs_ext.media.pictures import Pixels, check_size
@@ -20,11 +21,27 @@ CUT_OFF_SECONDS = 0.5
 """A file whose data ends this long before its header says is taken to be cut off."""
 
 
-class Frame(NamedTuple):
-    """An upright RGB frame, and its time in seconds from the video's start."""
+@dataclass(frozen=True)
+class Frame:
+    """A frame's place in its video, and its time in seconds from the first."""
 
-    pixels: Pixels
+    index: int
     time: float
+    decoded: av.VideoFrame | None
+    reformatter: VideoReformatter
+
+    @property
+    def damaged(self) -> bool:
+        return self.decoded is None
+
+    def pixels(self, longest: int | None = None) -> Pixels:
+        """The upright RGB picture, shrunk if a side would be over ``longest``."""
+        assert self.decoded
+        size = self.decoded.width, self.decoded.height
+        scale = min(1, (longest or max(size)) / max(size))
+        width, height = (max(1, round(side * scale)) for side in size)
+        rgb = self.reformatter.reformat(self.decoded, width, height, "rgb24", interpolation="AREA")
+        return np.rot90(np.asarray(rgb.to_ndarray(), np.uint8), round(self.decoded.rotation / 90))
 
 
 @contextmanager
@@ -54,34 +71,30 @@ def count_frames(path: Path) -> int:
         return 1
 
 
-def read_video(path: Path) -> Iterator[Frame]:
-    """Yield every whole frame. If any were damaged or missing, raise ``InputError`` at the end."""
+def read_video(path: Path, keep_damaged: bool = False) -> Iterator[Frame]:
+    """Yield every whole frame. If any were damaged or missing, raise ``InputError`` at the end.
+
+    With ``keep_damaged``, a frame that can't be decoded whole is yielded too, without pixels.
+    """
     with _open(path) as (container, stream):
+        stream.codec_context.thread_type = "AUTO"
         period = 1 / float(stream.guessed_rate or 25)
         origin = (container.start_time or 0) / av.time_base
         first, time, frames, damaged, reached = None, -period, 0, 0, origin
+        reformatter = VideoReformatter()
         for packet in container.demux():  # sound too, which may outlast the pictures
             if packet.pts is not None:
-                reached = max(
-                    reached, float((packet.pts + (packet.duration or 0)) * packet.time_base)
-                )
-            if packet.stream is not stream:
-                continue
-            try:
-                decoded = [] if packet.is_corrupt else stream.decode(packet)
-            except av.InvalidDataError:
-                decoded, damaged = [], damaged + 1
-            damaged += packet.is_corrupt
-            for frame in decoded:
-                if first is None:
-                    first = frame.time or 0.0
-                time = time + period if frame.time is None else frame.time - first
-                if frame.is_corrupt:
-                    damaged += 1
-                    continue
-                frames += 1
-                upright = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
-                yield Frame(np.asarray(upright, np.uint8), time)
+                end = (packet.pts + (packet.duration or 0)) * float(packet.time_base)
+                reached = max(reached, end)
+            for frame in _decode(stream, packet) if packet.stream is stream else ():
+                stamp = frame.time if frame else None
+                if first is None and frame:
+                    first = stamp or 0.0
+                time = time + period if stamp is None or first is None else stamp - first
+                whole = frame is not None and not frame.is_corrupt
+                if whole or keep_damaged:
+                    yield Frame(frames + damaged, time, frame if whole else None, reformatter)
+                frames, damaged = frames + whole, damaged + (not whole)
         if frames == 0:
             raise InputError("it has no readable frames")
         stated = (container.duration or 0) / av.time_base
@@ -89,6 +102,13 @@ def read_video(path: Path) -> Iterator[Frame]:
             stated = stream.frames * float(stream.time_base or 0)
         if damaged or stated - (reached - origin) > max(CUT_OFF_SECONDS, 2 * period):
             raise InputError(f"it is damaged or cut off; its {frames} whole frames were read")
+
+
+def _decode(stream: av.VideoStream, packet: av.Packet) -> Sequence[av.VideoFrame | None]:
+    try:
+        return [None] if packet.is_corrupt else stream.decode(packet)
+    except av.InvalidDataError:
+        return [None]
 
 
 class VideoWriter:

@@ -1,6 +1,7 @@
 """Creating models by name, and keeping them in self-describing safetensors files."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +11,24 @@ from safetensors.torch import save
 from usvs_ext.errors import InputError
 from usvs_ext.files import atomic_write
 from usvs_ext.model_info import BUNDLED_MODEL, ModelInfo
+from usvs_ext.models.baselines import FCN, DeepLabV3, DeepLabV3Plus
+from usvs_ext.models.network import Network
 from usvs_ext.models.usvs_net import USVSNet
 
-ARCHITECTURES = {"usvs-net": USVSNet}
+ARCHITECTURES: dict[str, Callable[..., Network]] = {
+    "usvs-net": USVSNet,
+    "deeplabv3+": DeepLabV3Plus,
+    "deeplabv3": DeepLabV3,
+    "fcn": FCN,
+}
 
 
-def create_model(name: str = "usvs-net", num_classes: int = 3, **options: Any) -> USVSNet:
+def create_model(name: str = "usvs-net", num_classes: int = 3, **options: Any) -> Network:
     """A new network. With ``pretrained=True`` its encoder starts from timm's ImageNet weights."""
     if name not in ARCHITECTURES:
         raise InputError(f"unknown model {name!r}: choose from {', '.join(ARCHITECTURES)}")
+    if name != "usvs-net" and options.keys() - {"pretrained", "encoder"}:
+        raise InputError(f"{name} has no blocks to switch")
     return ARCHITECTURES[name](num_classes, **options)
 
 
@@ -34,7 +44,7 @@ def read_model_info(path: str | os.PathLike[str] = BUNDLED_MODEL) -> ModelInfo:
         raise InputError(f"{path} is not a whole .safetensors file ({error})") from error
 
 
-def load_model(path: str | os.PathLike[str] = BUNDLED_MODEL) -> USVSNet:
+def load_model(path: str | os.PathLike[str] = BUNDLED_MODEL) -> Network:
     """The network in a model file, in float32 and evaluation mode. Nothing is unpickled."""
     info = read_model_info(path)
     with safe_open(path, "pt") as file:
@@ -49,7 +59,7 @@ def load_model(path: str | os.PathLike[str] = BUNDLED_MODEL) -> USVSNet:
     return model.eval()
 
 
-def save_model(model: USVSNet, info: ModelInfo, path: str | os.PathLike[str]) -> None:
+def save_model(model: Network, info: ModelInfo, path: str | os.PathLike[str]) -> None:
     """Write a model file atomically. Filters are stored in half precision, the rest as it is."""
     weights = {
         name: (value.half() if value.ndim > 1 else value).cpu().contiguous()

@@ -1,6 +1,6 @@
 """Atrous spatial pyramid pooling with MECS on its atrous branches."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -13,12 +13,16 @@ class MECSASPP(nn.Module):
     """A 1×1 branch, an image-pooling branch and one 3×3 branch with MECS for each rate."""
 
     def __init__(
-        self, in_channels: int, out_channels: int = 128, rates: Sequence[int] = (6, 12, 18)
+        self,
+        in_channels: int,
+        out_channels: int = 128,
+        rates: Sequence[int] = (6, 12, 18),
+        attention: Callable[[int], nn.Module] = MECS,
     ) -> None:
         super().__init__()
         self.branches = nn.ModuleList([CBL(in_channels, out_channels)])
         self.branches.extend(
-            nn.Sequential(SeparableCBL(in_channels, out_channels, rate), MECS(out_channels))
+            nn.Sequential(SeparableCBL(in_channels, out_channels, rate), attention(out_channels))
             for rate in rates
         )
         # No BatchNorm here: on a 1×1 map it would have one value a channel at batch size 1.

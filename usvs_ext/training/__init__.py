@@ -1,1 +1,1 @@
-"""Training USVS-Net on labelled pictures: ``loop.train``, set up by a ``recipe.Recipe``."""
+"""Training on labelled pictures: ``loop.train``, set up by a ``recipe.Recipe``."""

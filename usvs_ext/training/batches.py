@@ -1,36 +1,60 @@
-"""Samples as the network takes them."""
+"""One epoch's batches, each of which depends on the seed and the epoch alone."""
 
+import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import Dataset
+from torch.utils.data import DataLoader, Dataset
 
-from usvs_ext.data.dataset import Sample
-from usvs_ext.model_info import ModelInfo
+from usvs_ext.data.labels import Labels
+from usvs_ext.data.samples import Sample
 from usvs_ext.training.augment import change_light, change_view
+from usvs_ext.training.checkpoint import Run
 from usvs_ext.training.losses import obstacle_weights
+from usvs_ext.training.team import Team
+
+Batch = tuple[Tensor, Tensor, Tensor]
+"""(N, H, W, 3) pictures in 0–1, their labels, and each pixel's weight."""
 
 
-class AugmentedSamples(Dataset[tuple[Tensor, Tensor, Tensor]]):
-    """One epoch's (picture, labels, pixel weights). Each depends on the seed and index alone."""
+@dataclass
+class _Augmented(Dataset[Batch]):
+    samples: Sequence[Sample]
+    labels: Labels
+    run: Run
+    epoch: int
 
-    def __init__(
-        self, samples: Sequence[Sample], info: ModelInfo, size: tuple[int, int], seed: Sequence[int]
-    ) -> None:
-        self.samples, self.size, self.seed = samples, size, seed
-        self.mean, self.std = np.array([info.mean, info.std], np.float32)
-        self.obstacle_ids = [i for i, c in enumerate(info.classes) if c.role == "obstacle"]
-
-    def __len__(self) -> int:
-        return len(self.samples)
-
-    def __getitem__(self, index: int) -> tuple[Tensor, Tensor, Tensor]:
-        rng = np.random.default_rng([*self.seed, index])
-        picture, mask = change_view(*self.samples[index].read(), self.size, rng)
-        return (
-            torch.from_numpy((change_light(picture, rng) - self.mean) / self.std),
-            torch.from_numpy(mask).long(),
-            torch.from_numpy(obstacle_weights(np.isin(mask, self.obstacle_ids))),
+    def __getitem__(self, index: int) -> Batch:
+        recipe, sample = self.run.recipe, self.samples[index].read(self.labels)
+        rng, strong = (
+            np.random.default_rng([recipe.seed, self.epoch, index]),
+            recipe.augmentation == "strong",
         )
+        picture, mask = change_view(
+            sample.picture, sample.mask, recipe.size_at(self.epoch), rng, strong
+        )
+        return (
+            torch.from_numpy(change_light(picture, rng, strong)),
+            torch.from_numpy(mask),
+            torch.from_numpy(obstacle_weights(mask, self.labels.classes)),
+        )
+
+
+def load_epoch(
+    samples: Sequence[Sample], labels: Labels, run: Run, epoch: int, team: Team
+) -> DataLoader[Batch]:
+    """This process's share of each batch. The few samples left over sit the epoch out."""
+    order = np.random.default_rng([run.recipe.seed, epoch]).permutation(len(samples))
+    size = min(run.recipe.batch_size, len(samples))
+    batches = order[: len(order) // size * size].reshape(-1, size)[:, team.rank :: team.size]
+    on_gpu = team.device.type == "cuda"
+    return DataLoader(
+        _Augmented(samples, labels, run, epoch),
+        batch_sampler=batches.tolist(),
+        # On a CPU, workers would only take cores from the step.
+        num_workers=min(8, len(os.sched_getaffinity(0)), len(batches)) if on_gpu else 0,
+        pin_memory=on_gpu,
+    )

@@ -1,16 +1,18 @@
-"""The state from which a stopped run goes on."""
+"""The state from which a stopped run goes on, as one safetensors file."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import load_file, save
 
 from usvs_ext.errors import InputError
 from usvs_ext.files import atomic_write
+from usvs_ext.model_info import ModelInfo
+from usvs_ext.training.recipe import Recipe
 
 FORMAT_VERSION = 1
 
@@ -18,47 +20,51 @@ History = list[dict[str, float]]
 
 
 @dataclass
-class Checkpoint:
-    """A model's and an optimiser's state in one safetensors file, with the run's history."""
+class Run:
+    """Everything about a run but its tensors. ``history`` has a row for each finished epoch."""
 
-    path: Path
-    model: torch.nn.Module
-    optimizer: torch.optim.Optimizer
-    settings: dict[str, Any]
+    recipe: Recipe
+    info: ModelInfo
+    history: History = field(default_factory=list)
+    scaler: dict[str, Any] = field(default_factory=dict)
 
-    def save(self, history: History) -> None:
-        """Replace the file atomically."""
-        tensors = {f"model/{name}": value for name, value in self.model.state_dict().items()}
-        for index, state in self.optimizer.state_dict()["state"].items():
-            tensors |= {f"optimizer/{index}/{name}": value for name, value in state.items()}
-        header = {"format_version": FORMAT_VERSION, "settings": self.settings, "history": history}
-        packed = {name: value.cpu().contiguous() for name, value in tensors.items()}
-        with atomic_write(self.path) as scratch:
-            scratch.write_bytes(save(packed, {"usvs_checkpoint": json.dumps(header)}))
 
-    def load(self) -> History:
-        """Restore the model and the optimiser, and return one row for each finished epoch."""
-        try:
-            with safe_open(self.path, "pt") as file:
-                header = json.loads((file.metadata() or {})["usvs_checkpoint"])
-                tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        except (OSError, SafetensorError, KeyError) as error:
-            raise InputError(f"{self.path} is missing or is not a checkpoint") from error
-        if header["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{self.path} is from a later usvs-ext: upgrade to resume it")
-        if header["settings"] != json.loads(json.dumps(self.settings)):
-            raise InputError(f"resume with the run's own settings: {header['settings']}")
+def save_checkpoint(
+    path: Path, run: Run, model: torch.nn.Module, optimizer: torch.optim.Optimizer
+) -> None:
+    """Replace the file atomically."""
+    tensors = {f"model/{name}": value for name, value in model.state_dict().items()}
+    for index, state in optimizer.state_dict()["state"].items():
+        tensors |= {f"optimizer/{index}/{name}": value for name, value in state.items()}
+    header = {"recipe": asdict(run.recipe), "info": run.info.to_metadata()}
+    rest = {"format_version": FORMAT_VERSION, "history": run.history, "scaler": run.scaler}
+    packed = {name: value.cpu().contiguous() for name, value in tensors.items()}
+    with atomic_write(path) as scratch:
+        scratch.write_bytes(save(packed, {"usvs_checkpoint": json.dumps(header | rest)}))
 
-        self.model.load_state_dict(
-            {key: tensors[f"model/{key}"] for key in self.model.state_dict()}
-        )
-        state = self.optimizer.state_dict()
-        parameters = list(self.model.parameters())
-        for key, value in tensors.items():
-            if key.startswith("optimizer/"):
-                _, index, name = key.split("/")
-                if value.ndim:  # the fused optimiser walks memory, so layouts must agree
-                    value = torch.empty_like(parameters[int(index)]).copy_(value)
-                state["state"].setdefault(int(index), {})[name] = value
-        self.optimizer.load_state_dict(state)
-        return header["history"]
+
+def read_run(path: Path) -> Run:
+    """The run that a checkpoint belongs to."""
+    try:
+        with safe_open(path, "pt") as file:
+            header = json.loads((file.metadata() or {})["usvs_checkpoint"])
+    except (OSError, SafetensorError, KeyError) as error:
+        raise InputError(f"{path} is missing or is not a checkpoint") from error
+    if header["format_version"] > FORMAT_VERSION:
+        raise InputError(f"{path} is from a later usvs-ext: upgrade to resume it")
+    info = ModelInfo.from_metadata(header["info"], path)
+    return Run(Recipe(**header["recipe"]), info, header["history"], header["scaler"])
+
+
+def restore(path: Path, model: torch.nn.Module, optimizer: torch.optim.Optimizer) -> None:
+    """Load a checkpoint's tensors."""
+    tensors = load_file(path)
+    model.load_state_dict({key: tensors[f"model/{key}"] for key in model.state_dict()})
+    state, parameters = optimizer.state_dict(), list(model.parameters())
+    for key, value in tensors.items():
+        if key.startswith("optimizer/"):
+            _, index, name = key.split("/")
+            if value.ndim:  # the fused optimiser walks memory, so layouts must agree
+                value = torch.empty_like(parameters[int(index)]).copy_(value)
+            state["state"].setdefault(int(index), {})[name] = value
+    optimizer.load_state_dict(state)

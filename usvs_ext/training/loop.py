@@ -1,122 +1,135 @@
-"""The training loop."""
+"""A training run from its data to its files."""
 
-import csv
-import math
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+import statistics
+import time
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-import torch
-from torch.utils.data import DataLoader
-
-from usvs_ext import ops
-from usvs_ext.data.dataset import Sample, find_samples
-from usvs_ext.devices import pick_device
+from usvs_ext.data.dataset import Classes, Dataset, open_dataset
+from usvs_ext.data.samples import Sample
 from usvs_ext.errors import InputError
-from usvs_ext.evaluation import Confusion
-from usvs_ext.files import make_fresh_folder
-from usvs_ext.model_info import ModelInfo
-from usvs_ext.models import USVSNet, create_model, save_model
-from usvs_ext.models.inputs import Preparation
+from usvs_ext.files import check_fresh_folder, make_fresh_folder
+from usvs_ext.media.sheets import write_sheet
+from usvs_ext.model_info import UNKNOWN
+from usvs_ext.models import Network, create_model, save_model
 from usvs_ext.progress import OnStep, stay_quiet
-from usvs_ext.training.batches import AugmentedSamples
-from usvs_ext.training.checkpoint import Checkpoint
-from usvs_ext.training.losses import segmentation_loss
-from usvs_ext.training.recipe import Recipe
+from usvs_ext.training.batches import load_epoch
+from usvs_ext.training.checkpoint import Run, read_run, restore, save_checkpoint
+from usvs_ext.training.logs import write_logs
+from usvs_ext.training.recipe import Recipe, conflicts
+from usvs_ext.training.start import first_model, settle
+from usvs_ext.training.steps import Stepper
+from usvs_ext.training.team import join_team
+from usvs_ext.training.validation import validate
 
 
 def train(
     data: str | os.PathLike[str],
     out: str | os.PathLike[str],
-    recipe: Recipe = Recipe(),  # noqa: B008 (frozen)
+    recipe: Recipe | None = None,
     *,
+    classes: Classes = None,
     device: str = "auto",
     resume: bool = False,
     on_step: OnStep = stay_quiet,
 ) -> Path:
-    """Train USVS-Net on ``data/train``, score it on ``data/val`` and return the best model's path.
+    """Train on a labelled set, and return the path of the model that did best in validation.
 
-    ``on_step`` is given the share of the work that is done and a line of status.
+    With ``resume`` the run in ``out`` goes on, by its own recipe. ``on_step`` is given the share of
+    the work that is done and a line of status.
     """
-    data, out, where = Path(data), Path(out), pick_device(device)
-    training, validation = find_samples(data / "train"), find_samples(data / "val")
-    info = ModelInfo(size=recipe.size, training_data=data.resolve().name)
+    out, recipe = Path(out), recipe or Recipe()
+    checkpoint = out / "last.safetensors"
+    # A run that was killed before its first checkpoint starts again.
+    resume = resume and any(not path.name.endswith(".partial") for path in out.glob("*"))
     if not resume:
-        make_fresh_folder(out)
+        check_fresh_folder(out)
+    with join_team(device) as team:
+        dataset = open_dataset(data, classes)
+        training, validation = dataset.train_and_val()
+        if resume:
+            model, run = _resumed(checkpoint, recipe, dataset)
+        else:
+            model, run = _fresh(recipe, dataset, training, validation)
+        if min(run.recipe.batch_size, len(training)) < team.size:
+            raise InputError(
+                f"a batch is shared among the processes, so it needs {team.size} pictures"
+            )
+        stepper, leads = Stepper(model, run, team), team.rank == 0
+        if resume:
+            restore(checkpoint, model, stepper.optimizer)
+        team.wait()
+        if leads and not resume:
+            make_fresh_folder(out)
+            save_checkpoint(checkpoint, run, model, stepper.optimizer)
 
-    torch.manual_seed(recipe.seed)
-    model = create_model(num_classes=len(info.classes), pretrained=recipe.pretrained and not resume)
-    model.to(where).to(memory_format=torch.channels_last)
-    optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0.01, fused=True)
-    checkpoint = Checkpoint(out / "last.safetensors", model, optimizer, asdict(recipe))
-    history = checkpoint.load() if resume else []
-
-    for epoch in range(len(history), recipe.epochs):
-        samples = AugmentedSamples(training, info, recipe.size_at(epoch), (recipe.seed, epoch))
-        note = f"epoch {epoch + 1}/{recipe.epochs}"
-        if history:
-            note += f", mIoU {history[-1]['miou']:.1f}"
-        losses = []
-        for share, loss in _train_epoch(model, optimizer, samples, recipe, epoch):
-            losses.append(loss)
-            on_step(recipe.work_done(epoch, share), note)
-        miou = _validate(model, validation, info)
-        if all(miou > row["miou"] for row in history):
-            save_model(model, info, out / "best.safetensors")
-        history.append({"epoch": epoch + 1, "loss": sum(losses) / len(losses), "miou": miou})
-        with (out / "metrics.csv").open("w", newline="") as file:
-            table = csv.DictWriter(file, list(history[0]))
-            table.writeheader()
-            table.writerows(history)
-        checkpoint.save(history)
+        for epoch in range(len(run.history), run.recipe.epochs or 0):
+            note = f"epoch {epoch + 1}/{run.recipe.epochs}"
+            note += f", last mIoU {run.history[-1]['miou']:.1f}" if run.history else ""
+            started, losses = time.perf_counter(), []
+            batches = load_epoch(training, dataset.labels, run, epoch, team)
+            for loss in stepper.epoch(epoch, batches):
+                losses.append(loss)
+                if leads:
+                    on_step(run.recipe.work_done(epoch, len(losses) / len(batches)), note)
+            if leads:
+                seconds = time.perf_counter() - started
+                row = {"epoch": epoch + 1, "loss": statistics.fmean(losses), "seconds": seconds}
+                _finish_epoch(
+                    out, run, model, dataset, validation, row | {"data_seconds": stepper.waited}
+                )
+                save_checkpoint(checkpoint, run, model, stepper.optimizer)
+            team.wait()
     return out / "best.safetensors"
 
 
-def _train_epoch(
-    model: USVSNet,
-    optimizer: torch.optim.Optimizer,
-    samples: AugmentedSamples,
-    recipe: Recipe,
-    epoch: int,
-) -> Iterator[tuple[float, float]]:
-    """Take the epoch's steps, yielding the share done and the loss after each."""
-    device = next(model.parameters()).device
-    on_gpu = device.type == "cuda"
-    loader = DataLoader(
-        samples,
-        recipe.batch_size,
-        shuffle=True,
-        generator=torch.Generator().manual_seed(recipe.seed * 100_003 + epoch),
-        num_workers=min(8, len(os.sched_getaffinity(0))) if on_gpu else 0,
-        drop_last=len(samples) > recipe.batch_size,
+def _fresh(
+    recipe: Recipe, dataset: Dataset, training: Sequence[Sample], validation: Sequence[Sample]
+) -> tuple[Network, Run]:
+    seen = dataset.require_whole(
+        [*training, *validation], lambda s: (s.mask.shape, s.mask.min() != UNKNOWN)
     )
-    bfloat16 = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
-    model.train()
-    for step, batch in enumerate(loader):
-        pictures, labels, weights = (tensor.to(device) for tensor in batch)
-        for group in optimizer.param_groups:
-            group["lr"] = recipe.learning_rate_at(epoch + (step + 0.5) / len(loader))
-        with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
-            logits = model(pictures.permute(0, 3, 1, 2))
-        loss = segmentation_loss(logits, labels, weights)
-        if not math.isfinite(loss.item()):
-            raise InputError("the loss is no longer finite: lower the learning rate")
-        optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
-        yield (step + 1) / len(loader), loss.item()
+    for name, part in (("training", seen[: len(training)]), ("validation", seen[len(training) :])):
+        if not any(labelled for _, labelled in part):
+            raise InputError(f"the {name} frames have no labelled pixels")
+    recipe = settle(recipe, [size for size, _ in seen[: len(training)]])
+    name = "/".join(dataset.path.resolve().parts[-2 if dataset.path.is_file() else -1 :])
+    model, info = first_model(recipe, dataset.labels.classes, name)
+    return model, Run(recipe, replace(info, data_fingerprint=dataset.fingerprint()))
 
 
-@torch.no_grad()
-def _validate(model: USVSNet, samples: Sequence[Sample], info: ModelInfo) -> float:
-    """The mIoU at the masks' own size, before any recolouring."""
-    model.eval()
-    device = next(model.parameters()).device
-    prepare = Preparation(info).to(device)
-    confusion = Confusion(len(info.classes))
-    for sample in samples:
-        picture, truth = sample.read()
-        scores = model.scores(prepare(torch.from_numpy(picture).to(device)))
-        confusion.add(truth, ops.resize_argmax(scores, truth.shape)[0].cpu().numpy())
-    return confusion.miou()
+def _resumed(checkpoint: Path, asked: Recipe, dataset: Dataset) -> tuple[Network, Run]:
+    run = read_run(checkpoint)
+    if changed := conflicts(asked, run.recipe):
+        settings = ", ".join(f"{name} {getattr(run.recipe, name)}" for name in changed)
+        raise InputError(f"a run resumes with its own settings, and this one has {settings}")
+    if (run.info.data_fingerprint, run.info.classes) != (
+        dataset.fingerprint(),
+        dataset.labels.classes,
+    ):
+        raise InputError(f"the run in {checkpoint.parent} was started on other frames or classes")
+    return create_model(run.info.architecture, len(run.info.classes), **run.info.options), run
+
+
+def _finish_epoch(
+    out: Path,
+    run: Run,
+    model: Network,
+    dataset: Dataset,
+    validation: Sequence[Sample],
+    row: dict[str, float],
+) -> None:
+    confusion, cells = validate(model, run.info, validation, dataset.labels)
+    row |= {"miou": confusion.miou()}
+    row |= {
+        f"iou {c.name}": float(iou)
+        for c, iou in zip(run.info.classes, confusion.iou(), strict=True)
+    }
+    row = {key: round(value, 5) for key, value in row.items()}
+    if all(row["miou"] > earlier["miou"] for earlier in run.history):
+        save_model(model, run.info, out / "best.safetensors")
+        write_sheet(out / "samples.png", cells, 4)
+    run.history.append(row)
+    write_logs(out, run.history)

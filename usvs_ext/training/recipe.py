@@ -1,7 +1,8 @@
-"""The settings of a training run, and the schedules that follow from them."""
+"""The settings of a training run, and the schedules that follow from them. Needs no torch."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 from usvs_ext.errors import InputError
 from usvs_ext.model_info import check_input_size
@@ -9,40 +10,115 @@ from usvs_ext.model_info import check_input_size
 WARM_UP = 0.1
 GROWTH = ((0.5, 0.5), (0.8, 0.75), (1.0, 1.0))
 """Pairs of (share of the epochs that it lasts until, scale of the pictures)."""
+CHOICES = {
+    "optimizer": ("adamw", "adam", "sgd"),
+    "schedule": ("cosine", "poly", "constant"),
+    "loss": ("ce+dice", "dice", "ce", "focal+ce"),
+    "augmentation": ("strong", "mild"),
+    "precision": ("auto", "fp32", "bf16", "fp16"),
+}
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """AdamW on a one-cycle schedule, with pictures that grow to ``size`` as training goes on."""
+    """How to train. A field left as None is settled from the data and the starting weights."""
 
-    epochs: int = 16
+    architecture: str | None = None
+    encoder: str | None = None
+    blocks: dict[str, str] = field(default_factory=dict)
+    init: str | None = None
+    """``"bundled"``, ``"imagenet"``, ``"random"``, or a model file to fine-tune."""
+    size: tuple[int, int] | None = None
+    epochs: int | None = None
     batch_size: int = 8
-    learning_rate: float = 2e-3
-    size: tuple[int, int] = (384, 512)
+    learning_rate: float | None = None
+    optimizer: str = "adamw"
+    schedule: str = "cosine"
+    loss: str = "ce+dice"
+    augmentation: str = "strong"
+    grow: bool = True
+    """Whether pictures start small and grow to ``size``."""
+    precision: str = "auto"
     seed: int = 0
-    pretrained: bool = True
 
     def __post_init__(self) -> None:
         for name in ("epochs", "batch_size", "learning_rate"):
-            if not getattr(self, name) > 0:
-                raise InputError(f"{name} must be above 0, got {getattr(self, name)}")
-        if self.seed < 0:
-            raise InputError(f"seed must not be negative, got {self.seed}")
-        check_input_size(self.size)
+            if getattr(self, name) is not None and not 0 < getattr(self, name) < 1e6:
+                raise InputError(
+                    f"{name} must be above 0 and under a million, got {getattr(self, name)}"
+                )
+        for name, choices in CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise InputError(
+                    f"{name} must be one of {', '.join(choices)}, got {getattr(self, name)!r}"
+                )
+        if not 0 <= self.seed < 2**32:
+            raise InputError(f"seed must be from 0 to 2^32 - 1, got {self.seed}")
+        if self.size is not None:
+            check_input_size(self.size)
+            object.__setattr__(self, "size", tuple(self.size))
 
     def size_at(self, epoch: int) -> tuple[int, int]:
         """The picture size of an epoch, counted from 0."""
+        assert self.size and self.epochs
         scale = next(scale for until, scale in GROWTH if (epoch + 1) / self.epochs <= until)
-        return max(32, round(self.size[0] * scale)), max(32, round(self.size[1] * scale))
+        height, width = (max(32, round(side * scale)) if self.grow else side for side in self.size)
+        return height, width
 
     def learning_rate_at(self, epochs_done: float) -> float:
-        """A linear rise, then a cosine fall to zero."""
+        """The rate part way through the run."""
+        assert self.learning_rate and self.epochs
         share = epochs_done / self.epochs
+        if self.schedule != "cosine":
+            return self.learning_rate * (1 - share) ** (0.9 if self.schedule == "poly" else 0)
         if share < WARM_UP:
             return self.learning_rate * share / WARM_UP
         return self.learning_rate * (1 + math.cos(math.pi * (share - WARM_UP) / (1 - WARM_UP))) / 2
 
     def work_done(self, epoch: int, share: float) -> float:
         """The share of the run's pixels seen once ``share`` of ``epoch`` is done."""
-        costs = [math.prod(self.size_at(i)) for i in range(self.epochs)]
+        costs = [math.prod(self.size_at(i)) for i in range(self.epochs or 0)]
         return (sum(costs[:epoch]) + share * costs[epoch]) / sum(costs)
+
+
+_PAPER = Recipe(init="imagenet", augmentation="mild", grow=False)
+RECIPES = {
+    "default": Recipe(),
+    "usvs-net-paper": replace(
+        _PAPER,
+        size=(512, 512),
+        batch_size=16,
+        epochs=100,
+        optimizer="sgd",
+        learning_rate=1e-3,
+        schedule="poly",
+        loss="dice",
+    ),
+    "slic-paper": replace(
+        _PAPER,
+        architecture="deeplabv3+",
+        encoder="resnet101",
+        size=(384, 512),
+        batch_size=2,
+        epochs=50,
+        optimizer="adam",
+        learning_rate=1e-4,
+        schedule="constant",
+        loss="focal+ce",
+    ),
+}
+
+
+def named_recipe(name: str = "default", **changes: Any) -> Recipe:
+    """One of ``RECIPES``, with those of ``changes`` that are not None."""
+    if name not in RECIPES:
+        raise InputError(f"recipe must be one of {', '.join(RECIPES)}, got {name!r}")
+    return replace(
+        RECIPES[name], **{key: value for key, value in changes.items() if value is not None}
+    )
+
+
+def conflicts(asked: Recipe, stored: Recipe) -> list[str]:
+    """The settings that were changed from the defaults, and not as the stored run has them."""
+    names = [f.name for f in fields(Recipe)]
+    return [n for n in names if getattr(asked, n) not in (getattr(Recipe(), n), getattr(stored, n))]

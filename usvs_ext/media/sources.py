@@ -1,5 +1,6 @@
 """From the paths that a user gives to a list of files, each with an output name of its own."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, count
@@ -9,6 +10,8 @@ from usvs_ext.errors import InputError
 from usvs_ext.files import list_files
 from usvs_ext.media.pictures import PICTURE_SUFFIXES
 from usvs_ext.media.video import VIDEO_SUFFIXES
+
+PathLike = str | os.PathLike[str]
 
 UNREADABLE_SUFFIXES = frozenset({".heic", ".heif", ".dng"})
 """Cameras' own formats. They are listed, so as to be reported and not passed over in silence."""
@@ -26,8 +29,9 @@ class Source:
         return self.path.suffix.lower() in VIDEO_SUFFIXES
 
 
-def find_sources(paths: Sequence[Path]) -> tuple[list[Source], list[str]]:
+def find_sources(given: PathLike | Sequence[PathLike]) -> tuple[list[Source], list[str]]:
     """The files to process, in order, and a message for each path that gives none."""
+    paths = [Path(p) for p in ([given] if isinstance(given, str | os.PathLike) else given)]
     found: dict[Path, Path] = {}
     problems = []
     for path in paths:

@@ -1,0 +1,55 @@
+"""Small labelled sets and videos, drawn for the tests."""
+
+import json
+from contextlib import closing
+from functools import cache
+
+import numpy as np
+from PIL import Image
+
+from usvs_ext.data.scenes import draw_scene
+from usvs_ext.media.video import VideoWriter
+
+
+@cache
+def scene(seed, size=(64, 96)):
+    return draw_scene(seed, size)
+
+
+def save(path, pixels):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)).save(path)
+
+
+def write_pairs(
+    folder, names, pictures="images/{}.png", masks="masks/{}.png", change=lambda m: m, first=0
+):
+    for seed, name in enumerate(names, first):
+        save(folder / pictures.format(name), scene(seed).picture)
+        save(folder / masks.format(name), change(scene(seed).mask.copy()))
+
+
+def write_set(folder, train=8, val=2):
+    """A split set with a list of its classes."""
+    write_pairs(folder / "train", range(train))
+    write_pairs(folder / "val", range(val), first=train)
+    (folder / "classes.txt").write_text("obstacle\nwater\nsky\n")
+    return folder
+
+
+def write_video(path, frames, rate=10):
+    with closing(VideoWriter(path)) as writer:
+        for i, frame in enumerate(frames):
+            writer.write(np.ascontiguousarray(frame), i / rate)
+    return path
+
+
+def write_labelme(path, shapes, picture=True, **fields):
+    """``shapes`` are (label, type, points)."""
+    if picture:
+        save(path.with_suffix(".jpg"), scene(0).picture)
+    listed = [
+        {"label": name, "shape_type": kind, "points": points} for name, kind, points in shapes
+    ]
+    document = {"shapes": listed, "imagePath": f"{path.stem}.jpg", "imageData": None} | fields
+    path.write_text(json.dumps(document))

@@ -1,0 +1,94 @@
+"""``usvs evaluate``."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from usvs_ext.cli.common import (
+    Classes,
+    Data,
+    Device,
+    Model,
+    Refine,
+    Size,
+    make_segmenter,
+    print_table,
+    progress_bar,
+)
+from usvs_ext.errors import InputError
+
+
+def evaluate(
+    data: Data,
+    model: Model = None,
+    predictions: Annotated[
+        Path | None, typer.Option(help="Score this folder of masks, not a model.")
+    ] = None,
+    split: Annotated[
+        str | None, typer.Option(help="train, val, test or all.", show_default="val")
+    ] = None,
+    classes: Classes = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")] = False,
+    out: Annotated[
+        Path | None, typer.Option(help="A new folder for the report and its pictures.")
+    ] = None,
+    device: Device = "auto",
+    size: Size = None,
+    refine: Refine = None,
+) -> None:
+    """Score a model, or another tool's masks, on labelled pictures."""
+    from usvs_ext.evaluation.evaluate import evaluate
+
+    if predictions and (model or size or refine):
+        raise InputError("--predictions can't go with --model, --size or --refine")
+    with progress_bar() as on_step:
+        segmenter = None if predictions else make_segmenter(model, device, size, refine)
+        report = evaluate(
+            data,
+            segmenter,
+            predictions=predictions,
+            split=split,
+            classes=classes,
+            out=out,
+            on_step=on_step,
+        )
+    if as_json:
+        print(json.dumps(report))
+    else:
+        _print_report(report)
+
+
+def _print_report(report: dict[str, Any]) -> None:
+    print(f"{report['frames']} frames, split {report['split']}")
+    if count := report["model_labelled_frames"]:
+        print(f"{count} are model-labelled and unedited: on those, this is agreement, not accuracy")
+    stages = {stage.replace("_", " "): scores for stage, scores in report["scores"].items()}
+    summaries = [_summary(scores) for scores in stages.values()]
+    print_table(["", *stages], [[key, *(s[key] for s in summaries)] for key in summaries[0]])
+    for stage, scores in stages.items():
+        rows = [
+            [name, *(v if own["iou"] is not None else "absent" for v in own.values())]
+            for name, own in scores["classes"].items()
+        ]
+        print_table([stage, "IoU", "precision", "recall", "F1"], rows)
+    if len(scores["classes"]) <= 8:
+        rows = [
+            [name, *row] for name, row in zip(scores["classes"], scores["confusion"], strict=True)
+        ]
+        print_table(["true \\ predicted", *scores["classes"], "unknown"], rows)
+    print_table(
+        ["worst frames", "small obstacles missed", "% wrong"],
+        [[w["name"], w["small_obstacles_missed"], 100 * w["wrong_share"]] for w in report["worst"]],
+    )
+
+
+def _summary(scores: dict[str, Any]) -> dict[str, Any]:
+    rows = {"mIoU": scores["miou"], "mPA": scores["mpa"]}
+    if small := scores.get("small_obstacles"):
+        rows["small obstacles found"] = f"{small['found']} of {small['total']}"
+        rows["false blobs"] = scores["false_blobs"]
+    return rows | {
+        f"LaRS {key.replace('_', ' ')}": value for key, value in scores.get("lars", {}).items()
+    }

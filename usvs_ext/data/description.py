@@ -1,0 +1,147 @@
+"""Where a set's files are and what its masks mean, and the YAML file that says so."""
+
+import os
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from usvs_ext.data.class_lists import labels_from, read_class_file
+from usvs_ext.data.labels import Labels, role_of
+from usvs_ext.errors import InputError
+from usvs_ext.model_info import UNKNOWN
+
+FORMAT_VERSION = 1
+SPLITS = ("train", "val", "test")
+WHOLE = "all"
+"""The name of the one part of a set that has no splits."""
+MAX_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Part:
+    """One split: ``images`` with ``masks``, or else ``labelme``. ``list`` names a subset."""
+
+    images: Path | None = None
+    masks: Path | None = None
+    labelme: Path | None = None
+    list: Path | None = None
+    panoptic: Path | None = None
+
+
+@dataclass(frozen=True)
+class Description:
+    """A set's parts by name. ``labels`` is None while the classes are not known."""
+
+    parts: dict[str, Part]
+    mask_suffix: str = ""
+    labels: Labels | None = None
+
+
+_PART_KEYS = [field.name for field in fields(Part)]
+
+
+class _Loader(yaml.BaseLoader):
+    """Leaves every value as text, so that `no` stays a name and `010` is not eight."""
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
+        mapping = super().construct_mapping(node, deep)
+        if len(mapping) < len(node.value):
+            raise InputError(
+                f"a key is given twice in the block at line {node.start_mark.line + 1}"
+            )
+        return mapping
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):  # a few lines of them can stand for gigabytes
+            raise InputError("aliases (*name) are not supported")
+        return super().compose_node(parent, index)
+
+
+def read_description(path: Path) -> Description:
+    """Read a data set's YAML file. Paths in it are taken from its own folder."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError("it is too large for a data set's YAML file")
+        return _parse(yaml.load(path.read_bytes(), _Loader), path.parent)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{path} is not valid UTF-8 YAML: {error}") from error
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _parse(document: Any, folder: Path) -> Description:
+    _check_keys(
+        document, [*_PART_KEYS, *SPLITS, "format_version", "mask_suffix", "classes", "ignore"]
+    )
+    if document.get("format_version", "1") != str(FORMAT_VERSION):
+        raise InputError(f"format_version {document['format_version']} needs a later usvs-ext")
+    shared = {key: document[key] for key in _PART_KEYS if key in document}
+    parts = {}
+    for name in [name for name in SPLITS if name in document] or [WHOLE]:
+        own = document.get(name, {})
+        _check_keys(own, _PART_KEYS)
+        part = parts[name] = Part(**{key: _locate(v, folder) for key, v in (shared | own).items()})
+        if bool(part.labelme) == bool(part.images and part.masks):
+            raise InputError(f"`{name}` needs either `images` and `masks`, or `labelme`")
+    entries, suffix = document.get("classes"), document.get("mask_suffix", "")
+    if isinstance(entries, str):
+        entries = read_class_file(_locate(entries, folder))
+    if not isinstance(entries, list | None) or not isinstance(suffix, str):
+        raise InputError("`classes` must be a list or a file's name, and `mask_suffix` text")
+    if entries is None and "ignore" in document:
+        raise InputError("`ignore` needs `classes` beside it")
+    labels = None if entries is None else labels_from(entries, document.get("ignore"))
+    return Description(parts, suffix.removesuffix(".png"), labels)
+
+
+def _check_keys(block: Any, known: list[str]) -> None:
+    if not isinstance(block, dict):
+        raise InputError(
+            f"expected `key: value` lines with keys from {', '.join(known)}, got {block!r}"
+        )
+    for key in block.keys() - known:
+        raise InputError(f"unknown key {key!r}: choose from {', '.join(known)}")
+
+
+def _locate(text: Any, folder: Path) -> Path:
+    if not isinstance(text, str) or not text.strip():
+        raise InputError(f"expected a path, got {text!r}")
+    path = folder / os.path.expanduser(text.strip().replace("\\", "/"))  # noqa: PTH111 (never raises)
+    if not os.path.exists(path):  # noqa: PTH110
+        raise InputError(f"{text!r} does not exist (looked for {path})")
+    return path
+
+
+def to_yaml(description: Description, folder: Path | None) -> str:
+    """The text of a file to be kept in ``folder``, or with None, anywhere."""
+    document: dict[str, Any] = {"format_version": FORMAT_VERSION}
+    for name, part in description.parts.items():
+        paths = {
+            key: os.path.relpath(path.resolve(), folder.resolve())
+            if folder
+            else str(path.resolve())
+            for key, path in vars(part).items()
+            if path
+        }
+        document |= paths if name == WHOLE else {name: paths}
+    if description.mask_suffix:
+        document["mask_suffix"] = description.mask_suffix
+    if labels := description.labels:
+
+        def values(index: int, kind: type | Any) -> list[Any]:
+            own = [v for v, k in labels.meanings.items() if k == index and isinstance(v, kind)]
+            return [v if isinstance(v, int) else f"#{bytes(v).hex()}" for v in own]
+
+        document["classes"] = []
+        for i, c in enumerate(labels.classes):
+            found = {"id": values(i, int), "color": values(i, tuple)}
+            given = {key: v[0] if len(v) == 1 else v for key, v in found.items() if v}
+            role = {} if c.role == role_of(c.name) else {"role": c.role}
+            document["classes"].append({"name": c.name, **given, **role})
+        if ignored := values(UNKNOWN, int | tuple):
+            document["ignore"] = ignored
+    return yaml.safe_dump(
+        document, sort_keys=False, default_flow_style=None, allow_unicode=True, width=200
+    )

@@ -1,0 +1,178 @@
+"""Labelme's JSON files: reading them, and drawing their shapes as Labelme does."""
+
+import base64
+import hashlib
+import io
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from usvs_ext.data.class_lists import IGNORE_LABEL
+from usvs_ext.data.labels import Labels, named_classes, plain_name, role_of
+from usvs_ext.errors import InputError
+from usvs_ext.files import list_files
+from usvs_ext.media.pictures import (
+    PICTURE_SUFFIXES,
+    Pixels,
+    check_size,
+    decode_picture,
+    read_picture,
+)
+from usvs_ext.model_info import MARITIME_CLASSES, UNKNOWN, ClassInfo
+
+BACKGROUND = "_background_"
+LINE_WIDTH, POINT_RADIUS = 10, 5
+MAX_COORDINATE = 1e6
+
+Shape = dict[str, Any]
+_FAULTS = (ValueError, KeyError, TypeError, AttributeError, IndexError, RecursionError, OSError)
+
+
+def find_labelme_files(folder: Path) -> Iterator[Path]:
+    """The JSON files that are Labelme's, or that lie beside a picture and so ought to be."""
+    for path in list_files(folder, {".json"}):
+        if _beside(path) or b'"shapes"' in path.read_bytes():
+            yield path
+
+
+def _beside(path: Path) -> Path | None:
+    suffixes = sorted({case(s) for s in PICTURE_SUFFIXES for case in (str.lower, str.upper)})
+    return next((path.with_suffix(s) for s in suffixes if path.with_suffix(s).is_file()), None)
+
+
+@dataclass(frozen=True)
+class LabelmeFile:
+    """One parsed file."""
+
+    path: Path
+    document: dict[str, Any]
+
+    @classmethod
+    def read(cls, path: Path) -> "LabelmeFile":
+        """Parse a file. One that isn't Labelme's is an error that names it."""
+        try:
+            file = cls(path, json.loads(path.read_bytes()))
+            file.names()
+        except _FAULTS as error:
+            raise InputError(f"{path} is not a whole UTF-8 Labelme file ({error!r})") from error
+        return file
+
+    def names(self) -> set[str]:
+        """The labels in use."""
+        return {plain_name(shape["label"]) for shape in self.document["shapes"]}
+
+    def picture_path(self) -> Path | None:
+        """The picture that the file names, wherever it has been moved beside the file."""
+        stated = PureWindowsPath(str(self.document.get("imagePath") or ""))
+        places = self.path.parent / stated.as_posix(), self.path.parent / stated.name
+        return next((place for place in places if place.is_file()), _beside(self.path))
+
+    def picture(self) -> Pixels:
+        """The upright picture, from its own file or else from the copy inside this one."""
+        if path := self.picture_path():
+            return read_picture(path)
+        if not self.document.get("imageData"):
+            raise InputError(
+                f"{self.path}: its picture {self.document.get('imagePath')!r} is missing"
+            )
+        try:
+            return decode_picture(base64.b64decode(self.document["imageData"]), self.path)
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{self.path}: the picture inside it is damaged") from error
+
+    def mask(self, size: tuple[int, ...], classes: Sequence[ClassInfo]) -> Pixels:
+        """The shapes in order. The rest is ``_background_`` if that is a class, or ignored."""
+        stated = (
+            self.document.get("imageHeight") or size[0],
+            self.document.get("imageWidth") or size[1],
+        )
+        if stated != size:
+            raise InputError(
+                f"{self.path} was drawn on {stated[1]}x{stated[0]}, "
+                f"but its picture is {size[1]}x{size[0]}"
+            )
+        ids = {IGNORE_LABEL: UNKNOWN, BACKGROUND: UNKNOWN} | {
+            c.name: i for i, c in enumerate(classes)
+        }
+        if strange := self.names() - ids.keys():
+            raise InputError(f"{self.path}: the labels {sorted(strange)} are not classes")
+        try:
+            return draw_shapes(self.document["shapes"], size, ids, ids[BACKGROUND])
+        except _FAULTS as error:
+            raise InputError(f"{self.path} has a shape that can't be drawn ({error!r})") from error
+
+    def is_model_labelled(self) -> bool:
+        """Whether the file is still, to the byte, as ``model_labelled_text`` gave it."""
+        rest = {key: value for key, value in self.document.items() if key != "usvs_digest"}
+        return "usvs_digest" in self.document and _sealed(rest).encode() == self.path.read_bytes()
+
+
+def model_labelled_text(shapes: list[Shape], picture_name: str, size: tuple[int, ...]) -> str:
+    """A Labelme file, flagged as a model's work and sealed so that any later edit shows."""
+    about = {
+        "imagePath": picture_name,
+        "imageData": None,
+        "imageHeight": size[0],
+        "imageWidth": size[1],
+    }
+    return _sealed(
+        {"version": "5.0.1", "flags": {"model-labelled": True}, "shapes": shapes, **about}
+    )
+
+
+def _sealed(document: dict[str, Any]) -> str:
+    digest = hashlib.sha256(json.dumps(document).encode()).hexdigest()
+    return json.dumps(document | {"usvs_digest": digest}) + "\n"
+
+
+def labels_of(names: set[str]) -> Labels:
+    """Ids that depend only on which names are in use.
+
+    What no shape covers is ``_background_``, unless water, sky and obstacles are all drawn: then it
+    is just the slivers between them.
+    """
+    names = names - {IGNORE_LABEL}
+    if not {role_of(name) for name in names} >= {c.role for c in MARITIME_CLASSES}:
+        names |= {BACKGROUND}
+    first = [name for name in (BACKGROUND, *(c.name for c in MARITIME_CLASSES)) if name in names]
+    return Labels.in_order(named_classes([*first, *sorted(names - {*first})]))
+
+
+def draw_shapes(
+    shapes: Sequence[Shape], size: tuple[int, ...], ids: Mapping[str, int], rest: int
+) -> Pixels:
+    """Paint each shape's id over those before it."""
+    canvas = Image.new("L", (size[1], size[0]), rest)
+    for shape in shapes:
+        draw_shape(canvas, shape, ids[plain_name(shape["label"])])
+    return np.array(canvas)
+
+
+def draw_shape(canvas: Image.Image, shape: Shape, value: int) -> None:
+    """Paint one shape."""
+    pen, kind = ImageDraw.Draw(canvas), shape.get("shape_type") or "polygon"
+    points = [(float(x), float(y)) for x, y in shape["points"]]
+    if not all(abs(v) < MAX_COORDINATE for point in points for v in point):
+        raise ValueError("a point is far outside the picture")
+    (left, top), (right, bottom) = np.min(points, 0).tolist(), np.max(points, 0).tolist()
+    if kind in ("polygon", "oriented_rectangle"):
+        pen.polygon(points if len(points) > 2 else points * 3, value, value)
+    elif kind == "rectangle":
+        pen.rectangle((left, top, right, bottom), value, value)
+    elif kind in ("line", "linestrip"):
+        pen.line(points, value, LINE_WIDTH)
+    elif kind in ("circle", "point"):
+        (x, y), radius = points[0], math.dist(*points) if kind == "circle" else POINT_RADIUS
+        pen.ellipse((x - radius, y - radius, x + radius, y + radius), value, value)
+    elif kind == "mask":
+        stencil = Image.open(io.BytesIO(base64.b64decode(shape["mask"])))
+        check_size(stencil.height, stencil.width)
+        canvas.paste(value, (int(left), int(top)), Image.fromarray(np.asarray(stencil) != 0))
+    else:
+        raise ValueError(f"unknown shape type {kind!r}")

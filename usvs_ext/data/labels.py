@@ -1,0 +1,130 @@
+"""What the values and colours in a set's masks mean."""
+
+import colorsys
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from usvs_ext.errors import InputError
+from usvs_ext.media.pictures import Pixels
+from usvs_ext.model_info import MARITIME_CLASSES, UNKNOWN, ClassInfo, Role
+
+Color = tuple[int, int, int]
+Value = int | Color
+
+ROLES_BY_NAME: dict[str, Role] = {
+    **dict.fromkeys(("water", "waters", "sea", "ocean", "lake", "river", "canal"), "water"),
+    **dict.fromkeys(("sky", "cloud", "clouds"), "sky"),
+    **dict.fromkeys(("self", "ego", "own vessel", "own boat", "own hull"), "own vessel"),
+}
+"""Any other name is taken for an obstacle, which is the safe mistake."""
+MOST_BLENDED = 0.2
+_STRANGE = 1 << 8
+
+
+def plain_name(name: str) -> str:
+    """A class name in the one form in which names are compared."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def role_of(name: str) -> Role:
+    """The role that a name suggests."""
+    return ROLES_BY_NAME.get(plain_name(name).replace("_", " ").replace("-", " "), "obstacle")
+
+
+def named_classes(
+    names: Iterable[str], roles: Mapping[str, Role] | None = None
+) -> tuple[ClassInfo, ...]:
+    """Classes with a role and a colour each. The first of a role gets that role's usual colour."""
+    usual, classes = {c.role: c.color for c in MARITIME_CLASSES}, []
+    for i, name in enumerate(names):
+        role = (roles or {}).get(name) or role_of(name)
+        red, green, blue = (
+            round(255 * v) for v in colorsys.hsv_to_rgb(i * 0.382 % 1, 0.8, 1 - i % 3 / 5)
+        )
+        classes.append(ClassInfo(plain_name(name), usual.pop(role, (red, green, blue)), role))
+    found = [c.name for c in classes]
+    if not 2 <= len(found) <= 255 or not all(found) or len(set(found)) < len(found):
+        raise InputError(f"there must be 2 to 255 classes with different names, got {found}")
+    return tuple(classes)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The classes, and which of them (or ``UNKNOWN``, to ignore) each id or colour stands for."""
+
+    classes: tuple[ClassInfo, ...]
+    meanings: dict[Value, int] = field(default_factory=dict)
+
+    @classmethod
+    def in_order(
+        cls, classes: Sequence[ClassInfo], ignore: Iterable[Value] = (UNKNOWN,)
+    ) -> "Labels":
+        """Masks whose values count through the classes from 0."""
+        return cls(
+            tuple(classes), dict.fromkeys(ignore, UNKNOWN) | {i: i for i in range(len(classes))}
+        )
+
+    def decode(self, mask: Image.Image) -> tuple[Pixels, int]:
+        """Each pixel's class, and how many pixels were ignored as blends of two colours."""
+        colors = {v: k for v, k in self.meanings.items() if isinstance(v, tuple)}
+        ids = {v: k for v, k in self.meanings.items() if isinstance(v, int)}
+        has_ids = any(k != UNKNOWN for k in ids.values())
+        if any(k != UNKNOWN for k in colors.values()) and (is_coloured(mask) or not has_ids):
+            return _by_color(np.asarray(mask.convert("RGB")), colors)
+        if is_coloured(mask):
+            raise InputError("it is a colour mask, but the classes have no colours")
+        values = mask_values(mask)
+        table = np.full(max(256, int(values.max()) + 1), _STRANGE, np.uint16)
+        for value, index in ids.items():
+            table[value : value + 1] = index
+        found = cv2.LUT(values, table) if values.dtype == np.uint8 else table[values]
+        if found.max() == _STRANGE:
+            strange = np.unique(values[found == _STRANGE]).tolist()
+            raise InputError(f"values {strange[:10]} are neither classes nor ignored")
+        return found.astype(np.uint8), 0
+
+
+def is_coloured(mask: Image.Image) -> bool:
+    """Whether a mask holds colours, and not ids in a palette or in equal channels."""
+    return mask.mode in ("RGB", "RGBA") and bool(np.diff(np.asarray(mask)[..., :3]).any())
+
+
+def mask_values(mask: Image.Image) -> NDArray[np.uint8 | np.uint16]:
+    """The ids in a mask that is not coloured."""
+    values = np.asarray(mask.convert("L") if mask.mode == "1" else mask)
+    values = values[..., 0] if values.ndim == 3 else values
+    if values.dtype != np.uint8 and not np.array_equal(values, values.astype(np.uint16)):
+        raise InputError("a mask must hold whole numbers from 0 to 65535")
+    return values if values.dtype == np.uint8 else values.astype(np.uint16)
+
+
+def region_colors(rgb: Pixels, among: NDArray[np.bool_] | None = None) -> list[Color]:
+    """The colours that fill a 3×3 somewhere, which a blended edge does not."""
+    square = np.ones((3, 3), np.uint8)
+    flat = (cv2.erode(rgb, square) == cv2.dilate(rgb, square)).all(2)
+    packed = np.unique(_pack(rgb)[flat if among is None else flat & among]).tolist()
+    return [(value >> 16, value >> 8 & 255, value & 255) for value in packed]
+
+
+def _pack(rgb: NDArray[np.integer]) -> NDArray[np.int32]:
+    wide = rgb.astype(np.int32)
+    return wide[..., 0] << 16 | wide[..., 1] << 8 | wide[..., 2]
+
+
+def _by_color(rgb: Pixels, colors: dict[Color, int]) -> tuple[Pixels, int]:
+    known = sorted(colors)
+    keys, packed = _pack(np.array(known)), _pack(rgb)
+    places = np.searchsorted(keys, packed).clip(max=len(keys) - 1)
+    ids, strange = np.array([colors[c] for c in known], np.uint8)[places], keys[places] != packed
+    if strange.any() and (regions := region_colors(rgb, strange)):
+        raise InputError(f"the colour {list(regions[0])} fills a region but is not a class")
+    if strange.mean() > MOST_BLENDED:
+        raise InputError(f"{strange.mean():.0%} of it is in colours that are not classes")
+    ids[strange] = UNKNOWN
+    return ids, int(strange.sum())

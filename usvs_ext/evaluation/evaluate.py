@@ -1,0 +1,169 @@
+"""Scoring a model, or another tool's masks, on a labelled set."""
+
+import heapq
+import json
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+import usvs_ext
+from usvs_ext.data.dataset import Classes, Dataset, open_dataset, refuse
+from usvs_ext.data.description import WHOLE
+from usvs_ext.data.labels import Labels
+from usvs_ext.data.samples import Labelled, Sample, files_by_name
+from usvs_ext.errors import InputError
+from usvs_ext.evaluation.matching import match_classes
+from usvs_ext.evaluation.pictures import write_confusion
+from usvs_ext.evaluation.scores import Scores
+from usvs_ext.files import check_fresh_folder, list_files, make_fresh_folder
+from usvs_ext.media.masks import MASK_SUFFIXES, mask_notes, open_mask
+from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.sheets import thumbnail, tint, write_sheet
+from usvs_ext.model_info import UNKNOWN, ClassInfo
+from usvs_ext.progress import OnStep, stay_quiet
+
+FORMAT_VERSION = 1
+WORST_SHOWN = 8
+
+PathLike = str | os.PathLike[str]
+Predictor = Callable[[Sample, Labelled], dict[str, Pixels]]
+
+
+def evaluate(
+    data: PathLike,
+    segmenter: "usvs_ext.Segmenter | None" = None,
+    *,
+    predictions: PathLike | None = None,
+    split: str | None = None,
+    classes: Classes = None,
+    out: PathLike | None = None,
+    on_step: OnStep = stay_quiet,
+) -> dict[str, Any]:
+    """Every metric at the masks' own size, ready for ``json.dumps``.
+
+    It scores ``segmenter`` (by default the bundled model) before and after recolouring, or else the
+    masks in the folder ``predictions``. ``out`` is a new folder for the report and its pictures.
+    """
+    if out:
+        check_fresh_folder(Path(out))
+    dataset = open_dataset(data, classes)
+    refuse(dataset.problems)
+    if predictions:
+        split, samples = _choose(dataset, split, trained_on_it=False)
+        own_classes, predict = _from_folder(Path(predictions), dataset, samples)
+    else:
+        segmenter = segmenter or usvs_ext.Segmenter()
+        split, samples = _choose(
+            dataset, split, segmenter.info.data_fingerprint == dataset.fingerprint()
+        )
+        own_classes, predict = segmenter.info.classes, _from_model(segmenter)
+    matching = match_classes(dataset.labels.classes, own_classes)
+    facts = dataset.require_whole(
+        samples, lambda s: (s.by_model, matching.of_truth[s.mask].min() != UNKNOWN)
+    )
+    if not any(labelled for _, labelled in facts):
+        raise InputError(f"the `{split}` frames have no labelled pixels")
+
+    scores: dict[str, Scores] = {}
+    worst: list[tuple[tuple[int, float], int, Any]] = []
+    for done, sample in enumerate(samples):
+        labelled, panoptic = sample.read(dataset.labels), _panoptic(sample)
+        truth = matching.of_truth[labelled.mask]
+        if panoptic is not None and panoptic.shape[:2] != truth.shape:
+            raise InputError(f"{sample.panoptic}: its size differs from its picture's")
+        for stage, own in predict(sample, labelled).items():
+            mask = matching.of_prediction[own]
+            badness = scores.setdefault(stage, Scores(matching.classes)).add(truth, mask, panoptic)
+        if len(worst) < WORST_SHOWN or badness > worst[0][0]:  # of the last stage
+            views = [
+                labelled.picture,
+                *(tint(labelled.picture, m, matching.classes) for m in (truth, mask)),
+            ]
+            keep = heapq.heappush if len(worst) < WORST_SHOWN else heapq.heapreplace
+            keep(worst, (badness, done, [thumbnail(view) for view in views]))
+        on_step((done + 1) / len(samples), f"{done + 1}/{len(samples)} frames")
+
+    worst.sort(reverse=True)
+    report: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "split": split,
+        "frames": len(samples),
+        "model_labelled_frames": sum(by_model for by_model, _ in facts),
+        "scores": {stage: own.to_dict() for stage, own in scores.items()},
+        "worst": [
+            {
+                "name": samples[i].name,
+                "small_obstacles_missed": missed,
+                "wrong_share": round(wrong, 5),
+            }
+            for (missed, wrong), i, _ in worst
+        ],
+    }
+    if out:
+        _write(Path(out), report, [views for *_, views in worst], scores[stage])
+    return report
+
+
+def _choose(dataset: Dataset, split: str | None, trained_on_it: bool) -> tuple[str, list[Sample]]:
+    """The frames to score. By default they are never ones that the model was trained on."""
+    if split is None:
+        held_out = [name for name in ("val", "test") if name in dataset.splits]
+        split = held_out[0] if held_out else "val" if trained_on_it else WHOLE
+    if split == WHOLE:
+        return split, dataset.samples
+    if split in dataset.splits:
+        return split, dataset.splits[split]
+    if split not in ("train", "val"):
+        raise InputError(f"{dataset.path} has no split {split!r}: choose train, val or all")
+    return split, dataset.train_and_val()[split == "val"]
+
+
+def _from_model(segmenter: "usvs_ext.Segmenter") -> Predictor:
+    def predict(sample: Sample, labelled: Labelled) -> dict[str, Pixels]:
+        refined, plain, _ = segmenter.examine(labelled.picture)
+        return {"before_recoloring": plain.mask, "after_recoloring": refined.mask}
+
+    return predict
+
+
+def _from_folder(
+    folder: Path, dataset: Dataset, samples: Sequence[Sample]
+) -> tuple[tuple[ClassInfo, ...], Predictor]:
+    folder = folder / "masks" if (folder / "results.jsonl").exists() else folder
+    files = files_by_name(folder, list_files(folder, MASK_SUFFIXES))
+    suffix = dataset.description.mask_suffix
+    found = {s.name: files.get(s.name) or files.get(s.name + suffix) or [] for s in samples}
+    refuse([f"{folder}/{name}.png is missing" for name, paths in found.items() if not paths])
+    own = mask_notes(open_mask(Path(found[samples[0].name][0])))[0]
+    labels = Labels.in_order(own) if own else dataset.labels
+
+    def predict(sample: Sample, labelled: Labelled) -> dict[str, Pixels]:
+        path = Path(found[sample.name][0])
+        picture = open_mask(path)
+        try:
+            mask = labels.decode(picture)[0]
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
+        resized = cv2.resize(mask, labelled.mask.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        return {"predictions": np.asarray(resized)}
+
+    return labels.classes, predict
+
+
+def _panoptic(sample: Sample) -> Pixels | None:
+    return np.asarray(open_mask(Path(sample.panoptic)).convert("RGB")) if sample.panoptic else None
+
+
+def _write(out: Path, report: dict[str, Any], views: list[Any], scores: Scores) -> None:
+    make_fresh_folder(out)
+    (out / "report.json").write_text(json.dumps(report, indent=1) + "\n")
+    write_confusion(out / "confusion.png", scores)
+    cells: list[Any] = []
+    for frame, pictures in zip(report["worst"], views, strict=True):
+        verdict = f"{frame['small_obstacles_missed']} missed, {frame['wrong_share']:.1%} wrong"
+        cells += zip((frame["name"], "truth", f"predicted: {verdict}"), pictures, strict=True)
+    write_sheet(out / "worst.png", cells, 3)

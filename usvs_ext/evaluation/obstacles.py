@@ -1,0 +1,77 @@
+"""Counting obstacles, which pixel scores hide: a missed buoy costs mIoU next to nothing.
+
+All masks here are uint8, 1 where the thing is.
+"""
+
+import math
+from collections import Counter
+
+import cv2
+import numpy as np
+
+from usvs_ext.media.pictures import Pixels
+
+BASE_AREA = 256 * 256
+SMALL_AREAS, SURROUND, FOUND_SHARE, WATER_MARGIN = (4, 200), 3, 0.25, 5
+LARS_STATIC, LARS_DYNAMIC, LARS_FOUND_SHARE = 1, (11, 12, 13, 14, 15, 16, 17, 19), 0.7
+
+
+def _grow(mask: Pixels, reach: int) -> Pixels:
+    return np.asarray(cv2.dilate(mask, np.ones((2 * reach + 1,) * 2, np.uint8)))
+
+
+def _blobs_in_open_water(predicted: Pixels, water: Pixels, margin: int) -> int:
+    return (
+        cv2.connectedComponents(predicted & (1 - _grow(1 - water, margin)), connectivity=8)[0] - 1
+    )
+
+
+def count_small_obstacles(
+    obstacle: Pixels, water: Pixels, ignored: Pixels, predicted: Pixels
+) -> Counter[str]:
+    """One frame's ``small`` obstacles, how many were ``found``, and its ``false_blobs``.
+
+    The sizes are for 256×256, and scale with the frame.
+    """
+    scale = obstacle.size / BASE_AREA
+    reach, margin = (
+        max(1, round(length * math.sqrt(scale))) for length in (SURROUND, WATER_MARGIN)
+    )
+    counts = Counter(small=0, found=0, false_blobs=_blobs_in_open_water(predicted, water, margin))
+    _, pieces, stats, _ = cv2.connectedComponentsWithStats(obstacle, connectivity=8)
+    for index, (left, top, width, height, area) in enumerate(stats.tolist()):
+        if index == 0 or not SMALL_AREAS[0] * scale <= area <= SMALL_AREAS[1] * scale:
+            continue
+        box = np.s_[
+            max(0, top - reach) : top + height + reach, max(0, left - reach) : left + width + reach
+        ]
+        piece = pieces[box] == index
+        surround = (_grow(piece.view(np.uint8), reach) > 0) & ~piece & (ignored[box] == 0)
+        if 2 * water[box][surround].sum() > surround.sum():
+            counts["small"] += 1
+            counts["found"] += bool(predicted[box][piece].mean() >= FOUND_SHARE)
+    return counts
+
+
+def count_lars(panoptic: Pixels, water: Pixels, predicted: Pixels, right: Pixels) -> Counter[str]:
+    """One frame's counts for the LaRS benchmark. ``right`` is where the predicted class is true."""
+    static = (panoptic[..., 0] == LARS_STATIC).view(np.uint8)
+    dynamic = np.isin(panoptic[..., 0], LARS_DYNAMIC)
+    counts = Counter(lars_fp=_blobs_in_open_water(predicted, water, 10))
+    instances, claimed = panoptic.astype(np.int32) @ [1, 1 << 8, 1 << 16], predicted & (1 - static)
+    for instance in np.unique(instances[dynamic]):
+        piece = (instances == instance).view(np.uint8)
+        covered = np.count_nonzero(claimed & _grow(piece, 3))
+        counts[
+            "lars_tp" if covered > LARS_FOUND_SHARE * np.count_nonzero(piece) else "lars_fn"
+        ] += 1
+    band = (
+        _grow(static, 5)
+        & _grow(water, 5)
+        & (static | water)
+        & (1 - _grow(dynamic.view(np.uint8), 3))
+    )
+    counts.update(
+        edge_pixels=int(np.count_nonzero(band)), edge_right=int(np.count_nonzero(band & right))
+    )
+    return counts

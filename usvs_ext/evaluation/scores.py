@@ -1,0 +1,78 @@
+"""Every metric, pooled over a set."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from usvs_ext.evaluation.confusion import Confusion
+from usvs_ext.evaluation.obstacles import count_lars, count_small_obstacles
+from usvs_ext.media.masks import with_role
+from usvs_ext.media.pictures import Pixels
+from usvs_ext.model_info import UNKNOWN, ClassInfo
+
+
+class Scores:
+    """Counts that frames add to."""
+
+    def __init__(self, classes: Sequence[ClassInfo]) -> None:
+        self.classes, self.confusion, self.counts = classes, Confusion(len(classes)), Counter[str]()
+
+    def add(
+        self, truth: Pixels, predicted: Pixels, panoptic: Pixels | None = None
+    ) -> tuple[int, float]:
+        """Count a frame. Returns its small obstacles missed, and the share of it that is wrong."""
+        self.confusion.add(truth, predicted)
+        ignored, right = (truth == UNKNOWN).view(np.uint8), (truth == predicted).view(np.uint8)
+        obstacle, claimed = (
+            with_role(mask, self.classes, "obstacle") for mask in (truth, predicted)
+        )
+        water = with_role(truth, self.classes, "water")
+        counts = count_small_obstacles(obstacle, water, ignored, claimed)
+        self.counts.update(counts)
+        if panoptic is not None:
+            self.counts.update(count_lars(panoptic, water, claimed, right))
+        return counts["small"] - counts["found"], 1 - float((right | ignored).mean())
+
+    def to_dict(self) -> dict[str, Any]:
+        """Percentages, with None for what can't be scored, such as a class that is absent."""
+        confusion, counts = self.confusion, self.counts
+        columns = {
+            "iou": confusion.iou(),
+            "precision": confusion.precision(),
+            "recall": confusion.recall(),
+            "f1": confusion.f1(),
+        }
+        found: dict[str, Any] = {
+            "miou": _rounded(confusion.miou()),
+            "mpa": _rounded(float(np.nanmean(confusion.recall()))),
+            "classes": {
+                c.name: {key: _rounded(values[i]) for key, values in columns.items()}
+                for i, c in enumerate(self.classes)
+            },
+            "confusion": confusion.counts.tolist(),
+        }
+        if any(c.role == "water" for c in self.classes):
+            found["small_obstacles"] = {"found": counts["found"], "total": counts["small"]}
+            found["false_blobs"] = counts["false_blobs"]
+        if "lars_fp" in counts:
+            tp, fp, fn = (counts[f"lars_{key}"] for key in ("tp", "fp", "fn"))
+            f1 = _percent(2 * tp, 2 * tp + fp + fn)
+            found["lars"] = {"tp": tp, "fp": fp, "fn": fn} | {
+                "precision": _percent(tp, tp + fp),
+                "recall": _percent(tp, tp + fn),
+                "f1": f1,
+                "water_edge_accuracy": _percent(counts["edge_right"], counts["edge_pixels"]),
+                "q": None if f1 is None else _rounded(confusion.miou() * f1 / 100),
+            }
+        return found
+
+
+def _rounded(value: float) -> float | None:
+    return None if math.isnan(value) else round(float(value), 4)
+
+
+def _percent(part: int, whole: int) -> float | None:
+    return _rounded(100 * part / whole) if whole else None

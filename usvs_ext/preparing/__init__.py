@@ -1,0 +1,1 @@
+"""From a user's footage to a checked, split set: the steps of ``usvs data``."""

@@ -1,0 +1,85 @@
+"""Everything that is wrong with a set, and what is in it, from one pass."""
+
+import os
+from dataclasses import dataclass, field
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from usvs_ext.data.dataset import Classes, open_dataset
+from usvs_ext.data.samples import Labelled, Sample
+from usvs_ext.errors import InputError
+from usvs_ext.media.sheets import thumbnail, tint, write_sheet
+from usvs_ext.model_info import UNKNOWN, ClassInfo
+from usvs_ext.preparing.leaks import find_leaks, miniature
+from usvs_ext.progress import OnStep, stay_quiet
+
+SHEET_FRAMES = 24
+
+
+@dataclass
+class SplitFacts:
+    """One split's readable frames, and its pixels by class id (``UNKNOWN`` for ignored ones)."""
+
+    frames: int = 0
+    model_labelled: int = 0
+    blended_pixels: int = 0
+    pixels: Any = field(default_factory=lambda: np.zeros(UNKNOWN + 1, np.int64))
+
+
+@dataclass
+class Findings:
+    """``problems`` stop training. ``leaks`` don't, but make the score flatter the model."""
+
+    classes: tuple[ClassInfo, ...]
+    splits: dict[str, SplitFacts]
+    problems: list[str]
+    leaks: list[tuple[str, str]]
+
+
+def check(
+    data: str | os.PathLike[str],
+    sheet: str | os.PathLike[str] | None = None,
+    classes: Classes = None,
+    on_step: OnStep = stay_quiet,
+) -> Findings:
+    """Read every sample. ``sheet`` is a new picture file for a spread of them, tinted by class."""
+    if sheet and (Path(sheet).exists() or Path(sheet).suffix.lower() not in (".png", ".jpg")):
+        raise InputError(f"the sheet must be a new .png or .jpg file, got {sheet}")
+    dataset = open_dataset(data, classes)
+    findings = Findings(dataset.labels.classes, {}, list(dataset.problems), [])
+
+    def look(sample: Labelled) -> tuple[Any, ...]:
+        pixels = np.bincount(sample.mask.ravel(), minlength=UNKNOWN + 1)
+        return pixels, sample.blended, sample.by_model, miniature(sample)
+
+    good: dict[str, list[tuple[Sample, Any]]] = {}
+    done, total = 0, len(dataset.samples)
+    for name, samples in dataset.splits.items():
+        facts = findings.splits[name] = SplitFacts()
+        good[name] = []
+        for sample, seen in zip(samples, dataset.scan(samples, look), strict=True):
+            done += 1
+            on_step(done / total, f"{done}/{total} frames")
+            if isinstance(seen, InputError):
+                findings.problems.append(str(seen))
+                continue
+            facts.frames += 1
+            facts.pixels += seen[0]
+            facts.blended_pixels += seen[1]
+            facts.model_labelled += seen[2]
+            good[name].append((sample, seen[3]))
+
+    for first, second in combinations(good.values(), 2):
+        pairs = find_leaks([m for _, m in second], [m for _, m in first])
+        findings.leaks += [(second[i][0].label, first[j][0].label) for i, j in pairs]
+    if sheet:
+        readable = [sample for split in good.values() for sample, _ in split]
+        cells = []
+        for sample in readable[:: max(1, -(-len(readable) // SHEET_FRAMES))]:
+            read = sample.read(dataset.labels)
+            cells.append((sample.name, thumbnail(tint(read.picture, read.mask, findings.classes))))
+        write_sheet(Path(sheet), cells, 4)
+    return findings

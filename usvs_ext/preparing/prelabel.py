@@ -1,0 +1,74 @@
+"""Letting a model draw the first labels, for a person to correct."""
+
+import csv
+import os
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from usvs_ext.data.labelme import LabelmeFile, model_labelled_text
+from usvs_ext.errors import InputError
+from usvs_ext.files import atomic_write, list_files, spreadsheet_row
+from usvs_ext.inference.segmenter import Segmenter
+from usvs_ext.media.pictures import PICTURE_SUFFIXES
+from usvs_ext.preparing.polygons import mask_to_shapes
+from usvs_ext.progress import OnStep, stay_quiet
+
+
+@dataclass
+class Prelabels:
+    """The pictures labelled, least certain first, those left alone, and where the ranking is."""
+
+    ranking: list[tuple[Path, float]] = field(default_factory=list)
+    edited: list[Path] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    review: Path = Path()
+
+
+def prelabel(
+    folder: str | os.PathLike[str], segmenter: Segmenter | None = None, on_step: OnStep = stay_quiet
+) -> Prelabels:
+    """Write a Labelme file beside each picture, unless there is one that a person has saved."""
+    folder = Path(folder)
+    pictures = list_files(folder, PICTURE_SUFFIXES)
+    if not pictures:
+        raise InputError(f"{folder} holds no pictures")
+    segmenter, done = segmenter or Segmenter(), Prelabels()
+    sharing = Counter(picture.with_suffix("") for picture in pictures)
+    for count, picture in enumerate(pictures):
+        on_step(count / len(pictures), f"{count}/{len(pictures)} frames")
+        target = picture.with_suffix(".json")
+        try:
+            if sharing[picture.with_suffix("")] > 1:
+                raise InputError(f"{picture}: another picture would share {target.name}")
+            if not _is_ours(target):
+                done.edited.append(picture)
+                continue
+            result, _, doubt = segmenter.examine(picture)
+            if result.problem:
+                raise InputError(f"{picture}: not labelled, as {result.problem}")
+            shapes = mask_to_shapes(result.mask, result.classes)
+            with atomic_write(target) as scratch:
+                scratch.write_bytes(
+                    model_labelled_text(shapes, picture.name, result.mask.shape).encode()
+                )
+            done.ranking.append((picture, doubt))
+        except InputError as error:
+            done.problems.append(str(error))
+
+    done.ranking.sort(key=lambda entry: -entry[1])
+    names = (folder / f"review{f'-{i}' * (i > 1)}.csv" for i in range(1, 1_000_000))
+    done.review = next(
+        path for path in names if not path.exists()
+    )  # a person may keep notes in one
+    with done.review.open("x", newline="", encoding="utf-8", errors="replace") as file:
+        rows = [spreadsheet_row(str(p.relative_to(folder)), round(d, 5)) for p, d in done.ranking]
+        csv.writer(file).writerows([["picture", "uncertainty"], *rows])
+    return done
+
+
+def _is_ours(path: Path) -> bool:
+    try:
+        return not path.exists() or LabelmeFile.read(path).is_model_labelled()
+    except InputError:
+        return False

@@ -1,0 +1,71 @@
+"""Whether two frames show the same thing. Needs no torch."""
+
+from functools import cached_property
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from usvs_ext.media.pictures import Pixels
+
+WINDOW = (7, 7)
+SPOT_REACH, SPOT_CONTRAST = 9, 30
+
+
+def ssim(a: Pixels, b: Pixels) -> float:
+    """The structural similarity of two grey pictures, as scikit-image gives it by default."""
+    if min(a.shape) < WINDOW[0]:
+        return float(np.array_equal(a, b))
+
+    def mean(values: NDArray[Any]) -> NDArray[Any]:
+        return cv2.blur(values, WINDOW)[3:-3, 3:-3]
+
+    x, y = (np.subtract(picture, 128, dtype=np.float32) for picture in (a, b))
+    mean_x, mean_y = mean(x), mean(y)
+    spread = mean(x * x + y * y) - mean_x * mean_x - mean_y * mean_y
+    shared = mean(x * y) - mean_x * mean_y
+    mean_x, mean_y, steady = mean_x + 128, mean_y + 128, (0.03 * 255) ** 2 * 48 / 49
+    light = (2 * mean_x * mean_y + 2.55**2) / (mean_x * mean_x + mean_y * mean_y + 2.55**2)
+    return cv2.mean(light * (2 * shared + steady) / (spread + steady))[0]
+
+
+class View:
+    """A frame at the small size at which frames are compared."""
+
+    def __init__(self, rgb: Pixels) -> None:
+        self.rgb = rgb
+        grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+        half = [max(1, side // 2) for side in grey.shape[::-1]]
+        self.grey = np.asarray(cv2.resize(grey, half, interpolation=cv2.INTER_AREA), np.uint8)
+
+    @cached_property
+    def outline(self) -> NDArray[np.float32]:
+        """A few values by which to look up the most alike of many views."""
+        return (
+            cv2.resize(self.grey, (16, 12), interpolation=cv2.INTER_AREA).ravel().astype(np.float32)
+        )
+
+    @cached_property
+    def sharpness(self) -> float:
+        """The spread of the Laplacian, which falls with blur."""
+        return float(cv2.meanStdDev(cv2.Laplacian(self.grey, cv2.CV_16S))[1].item())
+
+    @cached_property
+    def _color_range(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        reach = np.ones((SPOT_REACH, SPOT_REACH), np.uint8)
+        return cv2.erode(self.rgb, reach), cv2.dilate(self.rgb, reach)
+
+    def lacks_a_spot_of(self, other: "View") -> bool:
+        """Whether ``other`` has a colour that this view has nowhere near that place.
+
+        SSIM is a mean over the frame, so a new buoy on open water hardly moves it.
+        """
+        low, high = self._color_range
+        beyond = cv2.max(cv2.subtract(low, other.rgb), cv2.subtract(other.rgb, high))
+        return bool(beyond.max() > SPOT_CONTRAST)
+
+
+def most_alike(outline: NDArray[np.float32], outlines: NDArray[np.float32]) -> int:
+    """The row of ``outlines`` that is nearest."""
+    return int(np.square(outlines - outline).sum(1).argmin())

@@ -1,0 +1,94 @@
+"""Settling what a recipe leaves open, and making the network that a run starts from."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from usvs_ext.errors import InputError
+from usvs_ext.model_info import BUNDLED_MODEL, ClassInfo, ModelInfo
+from usvs_ext.models import Network, create_model, load_model, read_model_info
+from usvs_ext.training.recipe import Recipe
+
+LARGEST_AREA = 384 * 512
+FRESH_EPOCHS, FRESH_RATE = 16, 2e-3
+TUNING_EPOCHS, TUNING_RATE = 8, 1e-3
+LEAST_STEPS, MOST_EPOCHS = 120, 40
+
+
+def _source(recipe: Recipe) -> Path | None:
+    """The model file that the run fine-tunes, if any."""
+    if recipe.init in ("imagenet", "random"):
+        return None
+    return BUNDLED_MODEL if recipe.init == "bundled" else Path(str(recipe.init))
+
+
+def _network_of(recipe: Recipe, info: ModelInfo) -> Recipe:
+    """The recipe, with the model file's network where it names none."""
+    blocks = {key: value for key, value in info.options.items() if key != "encoder"}
+    return replace(
+        recipe,
+        architecture=recipe.architecture or info.architecture,
+        encoder=recipe.encoder or info.options.get("encoder", "mobilenetv2"),
+        blocks={k: v for k, v in (blocks | recipe.blocks).items() if v != "on"},
+    )
+
+
+def _fits(recipe: Recipe, info: ModelInfo) -> bool:
+    a, b = _network_of(recipe, info), _network_of(Recipe(), info)
+    return (a.architecture, a.encoder, a.blocks) == (b.architecture, b.encoder, b.blocks)
+
+
+def settle(recipe: Recipe, sizes: Sequence[tuple[int, ...]]) -> Recipe:
+    """Fill in every open field, given the sizes of the training pictures."""
+    if recipe.init is None:
+        recipe = replace(recipe, init="bundled" if _fits(recipe, read_model_info()) else "imagenet")
+    source = _source(recipe)
+    info = read_model_info(source) if source else ModelInfo()
+    if source and not _fits(recipe, info):
+        raise InputError(
+            f"{recipe.init} is another network than the one asked for: use init imagenet"
+        )
+    height, width = (statistics.median(side) for side in zip(*sizes, strict=True))
+    scale = min(1, math.sqrt(LARGEST_AREA / (height * width)))
+    own = tuple(min(4096, max(32, round(side * scale / 16) * 16)) for side in (height, width))
+    epochs, rate = (TUNING_EPOCHS, TUNING_RATE) if source else (FRESH_EPOCHS, FRESH_RATE)
+    for_a_small_set = min(
+        MOST_EPOCHS, math.ceil(LEAST_STEPS / max(1, len(sizes) // recipe.batch_size))
+    )
+    return replace(
+        _network_of(recipe, info),
+        size=recipe.size or (info.size if source else (own[0], own[1])),
+        epochs=recipe.epochs or max(epochs, for_a_small_set),
+        learning_rate=recipe.learning_rate or rate,
+    )
+
+
+def first_model(
+    recipe: Recipe, classes: tuple[ClassInfo, ...], data_name: str
+) -> tuple[Network, ModelInfo]:
+    """The network with its starting weights, and what its file will say. ``recipe`` is settled."""
+    assert recipe.architecture and recipe.size
+    options, source = {"encoder": recipe.encoder, **recipe.blocks}, _source(recipe)
+    torch.manual_seed(recipe.seed)
+    model = create_model(
+        recipe.architecture, len(classes), pretrained=recipe.init == "imagenet", **options
+    )
+    info = ModelInfo(recipe.architecture, options, classes, recipe.size, training_data=data_name)
+    if source is None:
+        config = model.encoder.pretrained_cfg
+        return model, replace(info, mean=tuple(config["mean"]), std=tuple(config["std"]))
+
+    earlier, weights = read_model_info(source), load_model(source).state_dict()
+    for key, fresh in model.classifier.state_dict().items():
+        old = weights[f"classifier.{key}"]
+        for i, new in enumerate(classes):  # each class starts from its namesake, or one of its role
+            rank = [(c.role == new.role) * (1 + (c.name == new.name)) for c in earlier.classes]
+            fresh[i] = old[rank.index(max(rank))] if max(rank) else fresh[i]
+        weights[f"classifier.{key}"] = fresh
+    model.load_state_dict(weights)
+    lineage = f"{data_name}, from a model trained on {earlier.training_data}"
+    return model, replace(info, mean=earlier.mean, std=earlier.std, training_data=lineage)

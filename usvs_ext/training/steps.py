@@ -1,0 +1,73 @@
+"""The optimiser's steps."""
+
+import math
+import time
+from collections.abc import Iterator
+
+import torch
+from torch.utils.data import DataLoader
+
+from usvs_ext.errors import InputError
+from usvs_ext.models import Network
+from usvs_ext.training.batches import Batch
+from usvs_ext.training.checkpoint import Run
+from usvs_ext.training.losses import segmentation_loss
+from usvs_ext.training.team import Team
+
+PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+class Stepper:
+    """Trains one network by a run's recipe."""
+
+    def __init__(self, model: Network, run: Run, team: Team) -> None:
+        self.run, self.device = run, team.device
+        self.model = model.to(self.device).to(memory_format=torch.channels_last)
+        self.shared = team.share(self.model)
+        self.optimizer: torch.optim.Optimizer
+        if run.recipe.optimizer == "sgd":
+            self.optimizer = torch.optim.SGD(model.parameters(), momentum=0.9, weight_decay=1e-4)
+        else:
+            decay = 0.01 if run.recipe.optimizer == "adamw" else 0
+            self.optimizer = torch.optim.AdamW(model.parameters(), weight_decay=decay, fused=True)
+        self.dtype = PRECISIONS.get(run.recipe.precision) or self._fastest_type()
+        self.scaler = torch.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
+        if run.scaler:
+            self.scaler.load_state_dict(run.scaler)
+        self.mean, self.std = torch.tensor([run.info.mean, run.info.std], device=self.device)
+        self.waited = 0.0
+        """The seconds that the last epoch spent waiting for batches."""
+
+    def _fastest_type(self) -> torch.dtype:
+        if self.device.type == "cpu":  # whose fastest kernels are ours, for float32
+            return torch.float32
+        return (
+            torch.bfloat16
+            if torch.cuda.get_device_capability(self.device)[0] >= 8
+            else torch.float16
+        )
+
+    def epoch(self, epoch: int, batches: DataLoader[Batch]) -> Iterator[float]:
+        """Take a step for each batch, and yield its loss."""
+        recipe, self.waited = self.run.recipe, 0.0
+        torch.manual_seed(recipe.seed * 100_003 + epoch)
+        self.model.train()
+        ready = time.perf_counter()
+        for step, batch in enumerate(batches):
+            self.waited += time.perf_counter() - ready
+            pictures, labels, weights = (t.to(self.device, non_blocking=True) for t in batch)
+            for group in self.optimizer.param_groups:
+                group["lr"] = recipe.learning_rate_at(epoch + (step + 0.5) / len(batches))
+            mixed = self.dtype != torch.float32
+            with torch.autocast(self.device.type, self.dtype if mixed else None, enabled=mixed):
+                logits = self.shared(pictures.sub_(self.mean).div_(self.std).permute(0, 3, 1, 2))
+            loss = segmentation_loss(recipe.loss, logits, labels, weights)
+            self.scaler.scale(loss).backward()
+            if not math.isfinite(loss.item()):
+                raise InputError("the loss is no longer finite: lower the learning rate")
+            self.scaler.step(self.optimizer)
+            self.scaler.update()
+            self.optimizer.zero_grad()
+            yield loss.item()
+            ready = time.perf_counter()
+        self.run.scaler = self.scaler.state_dict()
