@@ -1,15 +1,14 @@
 """SLIC against fast-slic, in speed and in quality, and recolouring against SLIC."""
 
-import os
 from functools import partial
 from itertools import product
-from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 import skimage
 import torch
+from drawn import public_data
 from scipy.io import loadmat
 
 from usvs_ext import ops
@@ -91,9 +90,7 @@ def quality(segment, photos):
 @pytest.mark.realdata
 @pytest.mark.parametrize("count", [500, 2000])
 def test_slic_quality(count, capsys):
-    folder = Path(os.environ.get("USVS_DATA", "")) / "bsds"
-    if not folder.is_dir():
-        pytest.skip("set USVS_DATA to the folder of public data sets")
+    folder = public_data() / "bsds"
     photos = [
         (
             read_picture(path),

@@ -1,9 +1,9 @@
 import os
 import sys
 from contextlib import ExitStack
-from pathlib import Path
 
 import backends
+import drawn
 import hypothesis
 import pytest
 import torch
@@ -80,9 +80,4 @@ def segment():
     return Segmenter(device="cpu")
 
 
-@pytest.fixture(scope="session")
-def public_data():
-    folder = Path(os.environ.get("USVS_DATA") or Path(__file__).parents[2] / "shared" / "data")
-    if not folder.is_dir():
-        pytest.skip("set USVS_DATA to the folder of public data sets")
-    return folder
+public_data = pytest.fixture(drawn.public_data, scope="session", name="public_data")

@@ -1,14 +1,24 @@
-"""Small labelled sets and videos, drawn for the tests."""
+"""Data for the tests: small drawn sets and videos, and the way to the public sets."""
 
 import json
+import os
 from contextlib import closing
 from functools import cache
+from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from usvs_ext.data.scenes import draw_scene
 from usvs_ext.media.video import VideoWriter
+
+
+def public_data():
+    folder = Path(os.environ.get("USVS_DATA") or Path(__file__).parents[2] / "shared" / "data")
+    if not folder.is_dir():
+        pytest.skip("set USVS_DATA to the folder of public data sets")
+    return folder
 
 
 @cache

@@ -10,7 +10,7 @@ from usvs_ext.training.recipe import CHOICES, RECIPES, named_recipe
 
 
 def _one_of(name: str) -> Any:
-    return typer.Option(help=", ".join(CHOICES[name]) + ".", show_default=CHOICES[name][0])
+    return typer.Option(help=", ".join(CHOICES[name]) + ".")
 
 
 def train(

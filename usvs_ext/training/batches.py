@@ -31,7 +31,7 @@ class _Augmented(Dataset[Batch]):
         recipe, sample = self.run.recipe, self.samples[index].read(self.labels)
         rng, strong = (
             np.random.default_rng([recipe.seed, self.epoch, index]),
-            recipe.augmentation == "strong",
+            recipe.is_strong_at(self.epoch),
         )
         picture, mask = change_view(
             sample.picture, sample.mask, recipe.size_at(self.epoch), rng, strong

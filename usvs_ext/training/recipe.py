@@ -10,11 +10,14 @@ from usvs_ext.model_info import check_input_size
 WARM_UP = 0.1
 GROWTH = ((0.5, 0.5), (0.8, 0.75), (1.0, 1.0))
 """Pairs of (share of the epochs that it lasts until, scale of the pictures)."""
+LEAST_AREA = 192 * 192
+"""Smaller pictures save little time, as much of a step's cost is fixed."""
+FADE_AT = 0.5
 CHOICES = {
     "optimizer": ("adamw", "adam", "sgd"),
     "schedule": ("cosine", "poly", "constant"),
     "loss": ("ce+dice", "dice", "ce", "focal+ce"),
-    "augmentation": ("strong", "mild"),
+    "augmentation": ("strong", "fading", "mild"),
     "precision": ("auto", "fp32", "bf16", "fp16"),
 }
 
@@ -35,7 +38,7 @@ class Recipe:
     optimizer: str = "adamw"
     schedule: str = "cosine"
     loss: str = "ce+dice"
-    augmentation: str = "strong"
+    augmentation: str | None = None
     grow: bool = True
     """Whether pictures start small and grow to ``size``."""
     precision: str = "auto"
@@ -48,7 +51,7 @@ class Recipe:
                     f"{name} must be above 0 and under a million, got {getattr(self, name)}"
                 )
         for name, choices in CHOICES.items():
-            if getattr(self, name) not in choices:
+            if getattr(self, name) not in (*choices, getattr(Recipe, name)):
                 raise InputError(
                     f"{name} must be one of {', '.join(choices)}, got {getattr(self, name)!r}"
                 )
@@ -62,8 +65,14 @@ class Recipe:
         """The picture size of an epoch, counted from 0."""
         assert self.size and self.epochs
         scale = next(scale for until, scale in GROWTH if (epoch + 1) / self.epochs <= until)
-        height, width = (max(32, round(side * scale)) if self.grow else side for side in self.size)
-        return height, width
+        scale = max(scale, min(1, math.sqrt(LEAST_AREA / math.prod(self.size)))) if self.grow else 1
+        return max(32, round(self.size[0] * scale)), max(32, round(self.size[1] * scale))
+
+    def is_strong_at(self, epoch: int) -> bool:
+        """Whether an epoch's augmentation is the strong one."""
+        if self.augmentation == "fading":
+            return epoch < FADE_AT * (self.epochs or 0)
+        return self.augmentation == "strong"
 
     def learning_rate_at(self, epochs_done: float) -> float:
         """The rate part way through the run."""

@@ -14,7 +14,7 @@ from usvs_ext.models import Network, create_model, load_model, read_model_info
 from usvs_ext.training.recipe import Recipe
 
 LARGEST_AREA = 384 * 512
-FRESH_EPOCHS, FRESH_RATE = 16, 2e-3
+FRESH_EPOCHS, FRESH_RATE = 14, 2e-3
 TUNING_EPOCHS, TUNING_RATE = 8, 1e-3
 LEAST_STEPS, MOST_EPOCHS = 120, 40
 
@@ -64,6 +64,7 @@ def settle(recipe: Recipe, sizes: Sequence[tuple[int, ...]]) -> Recipe:
         size=recipe.size or (info.size if source else (own[0], own[1])),
         epochs=recipe.epochs or max(epochs, for_a_small_set),
         learning_rate=recipe.learning_rate or rate,
+        augmentation=recipe.augmentation or ("strong" if source else "fading"),
     )
 
 
