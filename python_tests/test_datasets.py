@@ -323,3 +323,67 @@ def test_one_sequence_is_cut_into_runs_with_a_gap(count):
     )
     assert len(val) == pytest.approx(count / 10, abs=1, rel=0.2)
     assert np.abs(np.subtract.outer(train, val)).min() == (3 if count >= 20 else 1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# classes\nobstacle\nwater\nsky",
+        "Name\nobstacle\n\nwater\nsky\nvoid",
+        "0 obstacle\n1: water\n2,sky",
+        "obstacle: 0\nwater = 1\nsky\t2",
+    ],
+)
+def test_class_lists_as_typed(tmp_path, text):
+    write_pairs(tmp_path, "a")
+    (tmp_path / "classes.txt").write_text(text)
+    assert_drawn(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "text", ["Our classes:\nobstacle\nwater\nsky", "1. obstacle\n2. water\n3. sky"]
+)
+def test_a_class_list_whose_ids_are_unclear_is_refused(tmp_path, text):
+    write_pairs(tmp_path, "a")
+    (tmp_path / "classes.txt").write_text(text)
+    with pytest.raises(InputError, match="a name on each line"):
+        open_dataset(tmp_path)
+
+
+def test_a_set_that_mixes_1_and_255_is_refused(tmp_path):
+    write_pairs(tmp_path, "a", change=lambda mask: mask % 2)
+    write_pairs(tmp_path, "b", change=lambda mask: mask % 2 * 255)
+    with pytest.raises(InputError, match=r"b\.png: much of it is 255"):
+        read(tmp_path, "land,water")
+
+
+@pytest.mark.parametrize("described", [False, True])
+def test_frames_beside_a_held_out_folder_are_for_training(tmp_path, described):
+    write_pairs(tmp_path, "abc")
+    write_pairs(tmp_path / "val", "d")
+    if described:
+        text = "images: images\nmasks: masks\nval: {images: val/images, masks: val/masks}"
+        (tmp_path / "dataset.yaml").write_text(text)
+    splits = open_dataset(tmp_path, "obstacle,water,sky").splits
+    assert {name: len(own) for name, own in splits.items()} == {"train": 3, "val": 1}
+
+
+def test_validation_pictures_without_masks_are_not_passed_over(tmp_path):
+    write_pairs(tmp_path / "train", "a")
+    write_pairs(tmp_path / "val", "b", masks="mask_files/{}.png")
+    with pytest.raises(InputError, match="val has pictures, but no masks"):
+        open_dataset(tmp_path, "obstacle,water,sky")
+
+
+def test_a_copied_labelme_file_is_not_paired_with_the_wrong_picture(tmp_path):
+    for name in "ab":
+        write_labelme(tmp_path / f"{name}.json", [("water", "point", [[1, 1]])], imagePath="a.jpg")
+    with pytest.raises(InputError, match=r"beside b\.jpg but names a\.jpg"):
+        read(tmp_path)
+
+
+def test_a_palette_of_the_classes_own_colours_outranks_its_order(tmp_path):
+    write_pairs(tmp_path, "a", change=lambda mask: Image.fromarray(COLORS[mask]).quantize(3))
+    rows = (f"{row},{i - 1 if i else 'id'}" for i, row in enumerate(TABLE.splitlines()))
+    (tmp_path / "classes.csv").write_text("\n".join(rows))
+    assert_drawn(tmp_path)

@@ -141,3 +141,11 @@ def test_the_bundled_model_and_its_saved_masks_score_alike_on_water_and_not_wate
     ]
     assert direct["after_recoloring"] == saved["predictions"]
     assert direct["before_recoloring"]["classes"]["water"]["iou"] > 90
+
+
+@pytest.mark.parametrize(("true", "predicted"), [(1, 255), (255, 1)])
+def test_two_classes_may_be_written_either_way_on_each_side(tmp_path, true, predicted):
+    write_pairs(tmp_path / "set", "a", change=lambda mask: mask % 2 * true)
+    save(tmp_path / "masks" / "a.png", scene(0).mask % 2 * predicted)
+    report = evaluate(tmp_path / "set", predictions=tmp_path / "masks", classes="land,water")
+    assert report["scores"]["predictions"]["miou"] == 100

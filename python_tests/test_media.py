@@ -104,7 +104,7 @@ def test_a_saved_mask_keeps_its_ids_and_shows_colours(tmp_path):
 
 def encode(path, count=60, rotation=0, **options):
     with av.open(str(path), "w", options=options) as container:
-        stream = container.add_stream("mpeg4" if path.suffix == ".avi" else "libx264", 10)
+        stream = container.add_stream("libx264", 10)
         stream.codec_context.height, stream.codec_context.width = RGB.shape[:2]
         if rotation:
             stream.set_display_rotation(rotation)
@@ -147,3 +147,10 @@ def test_a_file_that_is_no_video(tmp_path, content):
     (tmp_path / "v.mp4").write_bytes(content)
     with pytest.raises(InputError, match=r"v\.mp4"):
         list(read_video(tmp_path / "v.mp4"))
+
+
+@pytest.mark.parametrize("name", ["v.mp4", "v.mkv", "v.avi", "v.ts"])
+def test_times_are_in_order_with_reordered_frames(tmp_path, name):
+    encode(tmp_path / name, 12)
+    times = [frame.time for frame in read_video(tmp_path / name)]
+    assert times == pytest.approx(np.arange(12) / 10, abs=1e-3)

@@ -9,6 +9,7 @@ import pytest
 import torch
 from cases import LAYOUTS, assert_near
 from torch.nn.parallel import DistributedDataParallel
+from torch.nn.utils import prune
 
 from usvs_ext import nn
 from usvs_ext.models import fold_for_inference
@@ -141,6 +142,37 @@ def test_changed_weights_take_effect_at_once(name, compiled):
         change(ours), change(theirs)
         with torch.no_grad():
             assert_near([run(x)], [theirs(x)], 1e-4)
+
+
+@each_block
+def test_pruned_layers_go_on_learning(name):
+    blocks, x = pair(name), sample()
+    for block in blocks:
+        for layer in block.modules():
+            if isinstance(layer, torch.nn.Conv2d | torch.nn.Linear):
+                prune.l1_unstructured(layer, "weight", 0.3)
+        optimizer = torch.optim.SGD(block.parameters(), lr=0.1)
+        for _ in range(2):
+            block(x).square().mean().backward()
+            optimizer.step()
+    with torch.no_grad():
+        assert_near(*([block.eval()(x)] for block in blocks), 1e-4)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_gcsa_exports_with_dynamic_axes(tmp_path):
+    block, axes = pair("GCSA")[0].eval(), {"x": {0: "n", 2: "h", 3: "w"}}
+    torch.onnx.export(
+        block,
+        (sample(layout="nchw"),),
+        tmp_path / "a.onnx",
+        input_names=["x"],
+        dynamic_axes=axes,
+        dynamo=False,
+    )
+    x = torch.randn(1, C, 5, 6)
+    (found,) = onnxruntime.InferenceSession(tmp_path / "a.onnx").run(None, {"x": x.numpy()})
+    assert_near([torch.from_numpy(found)], [block(x)], 1e-4)
 
 
 def users_network():

@@ -14,7 +14,7 @@ from usvs_ext.data.scenes import draw_scene
 from usvs_ext.evaluation.evaluate import evaluate
 from usvs_ext.files import list_files
 from usvs_ext.inference.pipeline import Pipeline
-from usvs_ext.media.pictures import PICTURE_SUFFIXES, read_picture
+from usvs_ext.media.pictures import PICTURE_SUFFIXES, read_picture, stretch
 from usvs_ext.media.usable import why_unusable
 from usvs_ext.model_info import MARITIME_CLASSES
 from usvs_ext.models import load_model, read_model_info
@@ -79,6 +79,7 @@ def covered_lenses():
     rng, slope = np.random.default_rng(0), np.linspace(0, 1, 512)[None, :, None]
     for base in (0, 6, 255, 128, [90, 30, 20] + 50 * slope):
         yield (base + rng.normal(0, 3, (384, 512, 3))).clip(0, 255).astype(np.uint8)
+    yield stretch(rng.normal(8000, 3, (384, 512)))  # a capped thermal camera
     yield cv2.putText(np.zeros((384, 512, 3), np.uint8), "12:00:01", (9, 25), 0, 0.7, (255,) * 3)
 
 

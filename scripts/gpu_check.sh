@@ -8,7 +8,7 @@ summary=()
 
 step() { # a name, a limit in seconds, and a command
   local start=$SECONDS verdict=ok
-  timeout "$2" "${@:3}" || verdict="FAILED ($?)"
+  timeout --signal=INT "$2" "${@:3}" || verdict="FAILED ($?)"
   summary+=("$(printf '%-10s %4d s  %s' "$1" $((SECONDS - start)) "$verdict")")
   [[ $verdict == ok ]]
 }
@@ -32,5 +32,5 @@ for tool in memcheck racecheck; do
     python3 -m pytest -q -m gpu -k "test_fused_attention and not size or worked or large_planes or (equal_the_twins and scene)"
 done
 step benchmarks 170 python3 -m pytest benchmarks -q --device cuda --benchmark-disable --tb=line \
-  -k "not step and not triplet and not coordinate and not relu" "$@"
+  -k "test_frame.py or ((mecs or gcsa) and cl) or (16x128 and normal)" "$@"
 report

@@ -16,8 +16,9 @@ def why_no_cuda() -> str | None:
     return None if native._C.cuda_architectures else NO_CUDA_BUILD
 
 
-def pick_device(name: str) -> torch.device:
+def pick_device(name: str | torch.device) -> torch.device:
     """``"cpu"``, ``"cuda"``, ``"cuda:1"``, or ``"auto"`` for the GPU when it can be used."""
+    name = str(name)
     if name == "auto":
         name = "cpu" if why_no_cuda() else "cuda"
     if not re.fullmatch(r"cpu|cuda(:\d{1,2})?", name):

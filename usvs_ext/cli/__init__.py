@@ -1,5 +1,6 @@
 """The ``usvs`` command. Each subcommand parses, calls one public function and prints."""
 
+import io
 import sys
 
 import typer
@@ -24,6 +25,8 @@ app.add_typer(data.app, name="data")
 
 def main() -> None:
     """Run the command line. Bad input ends in a short message and status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # names may hold what the terminal can't show
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (InputError, OSError) as error:

@@ -125,6 +125,8 @@ def check(
     for key in ("frames", "model_labelled", "blended_pixels"):
         rows.append([key.replace("_", " "), "", *(getattr(s, key) for s in splits)])
     print_table(["", "role", *found.splits], rows)
+    if not any(c.role == "water" for c in found.classes):
+        print("No class has the role water, so results will show none: see the roles above")
     for later, earlier in found.leaks:
         print(f"leak: {later} is nearly the same frame as {earlier}")
     print(f"{len(found.problems)} problems, {len(found.leaks)} leaks between splits")

@@ -12,6 +12,7 @@ from usvs_ext.files import read_lines, read_text
 from usvs_ext.model_info import UNKNOWN, Role
 
 IGNORE_LABEL = "__ignore__"
+IGNORED_NAMES = ("ignore", "void")
 _COLUMNS = {"class": "name", "label": "name", "class name": "name", "colour": "color"}
 _COLUMNS |= {"red": "r", "green": "g", "blue": "b", "class id": "id"}
 _KEYS = {"name", "id", "color", "role"}
@@ -49,6 +50,8 @@ def labels_from(entries: Iterable[Any], ignore: Any = None) -> Labels:
         ignored += [_number(item)] if is_id else _colors(item)
     if not any(values.values()):
         values = {name: [i] for i, name in enumerate(values)}
+    for name in IGNORED_NAMES:
+        ignored += values.pop(name, [])
     meanings: dict[Value, int] = dict.fromkeys(ignored, UNKNOWN)
     for index, (name, own) in enumerate(values.items()):
         if not own:
@@ -62,7 +65,7 @@ def labels_from(entries: Iterable[Any], ignore: Any = None) -> Labels:
 def read_class_file(path: Path) -> list[Any]:
     """The entries in a CSV or TSV colour table, or in a text file with a name on each line."""
     if path.suffix.lower() == ".txt":
-        return read_lines(path)
+        return _listed_names(path)
     lines = read_text(path).splitlines(keepends=True)
     for start, line in enumerate(lines[:20]):  # a title may come before the header
         for delimiter in ",;\t":
@@ -75,6 +78,25 @@ def read_class_file(path: Path) -> list[Any]:
                     if "".join(row).strip()
                 ]
     raise InputError(f"{path} has no header with a `name` column and `r`, `g`, `b`, or `id`")
+
+
+def _listed_names(path: Path) -> list[Any]:
+    lines = [line for line in read_lines(path) if not line.startswith("#")]
+    if lines and re.fullmatch(r"(class[ _]?)?(name|class|label)(e?s)?:?", plain_name(lines[0])):
+        lines = lines[1:]
+    # A line of prose or a row of a table here would shift every id after it.
+    for form in (
+        r"(?P<id>\d+)[\s:=,;]+(?P<name>\D.*)",
+        r"(?P<name>\D.*?)\s*[:=,;\t]\s*(?P<id>\d+)",
+    ):
+        matches = [re.fullmatch(form, line) for line in lines]
+        if all(matches):
+            return [match.groupdict() for match in matches if match]
+    if odd := [line for line in lines if re.search(r"[,;:=\t]|^\d+[\s.)]", line)]:
+        raise InputError(
+            f"{path}: expected a name on each line, or `ID NAME` on each, got {odd[0]!r}"
+        )
+    return lines
 
 
 def _column(cell: str) -> str:

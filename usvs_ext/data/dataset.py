@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -112,7 +112,7 @@ def open_dataset(data: str | os.PathLike[str], classes: Classes = None) -> Datas
     elif labels is None:
         raise InputError(_ask_for_classes(path, description, samples))
     else:
-        labels = _settle_255(labels, samples)
+        labels = settle_255(labels, (sample.label for sample in samples))
     return Dataset(path, replace(description, labels=labels), labels, splits, problems)
 
 
@@ -129,27 +129,31 @@ def _labelme_names(samples: Sequence[Sample]) -> set[str]:
     return names
 
 
-def _values_in(sample: Sample) -> list[Value]:
+def _values_in(path: str) -> list[Value]:
     with suppress(InputError):
-        mask = open_mask(Path(sample.label))
+        mask = open_mask(Path(path))
         if is_coloured(mask):
             return [*region_colors(np.asarray(mask.convert("RGB")))]
         return [*np.flatnonzero(np.bincount(mask_values(mask).ravel())).tolist()]
     return []
 
 
-def _settle_255(labels: Labels, samples: Sequence[Sample]) -> Labels:
+def settle_255(labels: Labels, masks: Iterable[str]) -> Labels:
     """Unless it is given a meaning, 255 is ignored, or is class 1 of two if no mask has a 1."""
     if UNKNOWN in labels.meanings or not any(isinstance(value, int) for value in labels.meanings):
         return labels
-    if len(labels.classes) == 2 and labels.meanings.keys() == {0, 1}:  # noqa: SIM102
-        if not any(1 in _values_in(sample) for sample in samples):
-            return Labels(labels.classes, {0: labels.meanings[0], 255: labels.meanings[1]})
-    return Labels(labels.classes, labels.meanings | {255: UNKNOWN})
+    binary = len(labels.classes) == 2 and labels.meanings.keys() == {0, 1}
+    if binary and not any(1 in _values_in(mask) for mask in masks):
+        return Labels(labels.classes, {0: labels.meanings[0], 255: labels.meanings[1]})
+    return Labels(labels.classes, labels.meanings | {255: UNKNOWN}, doubts_255=binary)
 
 
 def _ask_for_classes(path: Path, description: Description, samples: Sequence[Sample]) -> str:
-    seen = {value for sample in samples[:: -(-len(samples) // 200)] for value in _values_in(sample)}
+    seen = {
+        value
+        for sample in samples[:: -(-len(samples) // 200)]
+        for value in _values_in(sample.label)
+    }
     values = sorted(seen, key=lambda value: (isinstance(value, tuple), value))[:40]
     if len(values) > 2 and 255 in values:
         values.remove(255)

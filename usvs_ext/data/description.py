@@ -79,17 +79,25 @@ def _parse(document: Any, folder: Path) -> Description:
         raise InputError(f"format_version {document['format_version']} needs a later usvs-ext")
     shared = {key: document[key] for key in _PART_KEYS if key in document}
     parts = {}
-    for name in [name for name in SPLITS if name in document] or [WHOLE]:
+    names = [name for name in SPLITS if name in document]
+    for name in names:
+        _check_keys(document[name], _PART_KEYS)
+    # Folders at the top that no split uses are the training frames.
+    source = "labelme" if "labelme" in shared else "images"
+    if source in shared and "train" not in names and all(source in document[n] for n in names):
+        names.insert(0, "train" if names else WHOLE)
+    for name in names or [WHOLE]:
         own = document.get(name, {})
-        _check_keys(own, _PART_KEYS)
         part = parts[name] = Part(**{key: _locate(v, folder) for key, v in (shared | own).items()})
         if bool(part.labelme) == bool(part.images and part.masks):
             raise InputError(f"`{name}` needs either `images` and `masks`, or `labelme`")
     entries, suffix = document.get("classes"), document.get("mask_suffix", "")
     if isinstance(entries, str):
         entries = read_class_file(_locate(entries, folder))
-    if not isinstance(entries, list | None) or not isinstance(suffix, str):
-        raise InputError("`classes` must be a list or a file's name, and `mask_suffix` text")
+    if isinstance(entries, dict):
+        entries = [{"id": key, "name": name} for key, name in entries.items()]
+    if not isinstance(suffix, str):
+        raise InputError(f"`mask_suffix` must be text, got {suffix!r}")
     if entries is None and "ignore" in document:
         raise InputError("`ignore` needs `classes` beside it")
     labels = None if entries is None else labels_from(entries, document.get("ignore"))

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from usvs_ext.data.class_lists import IGNORE_LABEL
+from usvs_ext.data.class_lists import IGNORE_LABEL, IGNORED_NAMES
 from usvs_ext.data.labels import Labels, named_classes, plain_name, role_of
 from usvs_ext.errors import InputError
 from usvs_ext.files import list_files
@@ -71,7 +71,16 @@ class LabelmeFile:
         """The picture that the file names, wherever it has been moved beside the file."""
         stated = PureWindowsPath(str(self.document.get("imagePath") or ""))
         places = self.path.parent / stated.as_posix(), self.path.parent / stated.name
-        return next((place for place in places if place.is_file()), _beside(self.path))
+        named, beside = (
+            next((place for place in places if place.is_file()), None),
+            _beside(self.path),
+        )
+        if named and beside and named.stem != beside.stem:
+            raise InputError(
+                f"{self.path} lies beside {beside.name} but names {named.name}: if it is a copy, "
+                "correct its imagePath"
+            )
+        return named or beside
 
     def picture(self) -> Pixels:
         """The upright picture, from its own file or else from the copy inside this one."""
@@ -97,13 +106,17 @@ class LabelmeFile:
                 f"{self.path} was drawn on {stated[1]}x{stated[0]}, "
                 f"but its picture is {size[1]}x{size[0]}"
             )
-        ids = {IGNORE_LABEL: UNKNOWN, BACKGROUND: UNKNOWN} | {
+        ids = dict.fromkeys([IGNORE_LABEL, *IGNORED_NAMES, BACKGROUND], UNKNOWN) | {
             c.name: i for i, c in enumerate(classes)
         }
         if strange := self.names() - ids.keys():
-            raise InputError(f"{self.path}: the labels {sorted(strange)} are not classes")
+            raise InputError(
+                f"{self.path}: the labels {sorted(strange)} are not in the list of classes "
+                "(from labels.txt here or one folder up, the YAML file, or --classes)"
+            )
         try:
-            return draw_shapes(self.document["shapes"], size, ids, ids[BACKGROUND])
+            shapes = self.document["shapes"]  # with none, the frame is not labelled yet
+            return draw_shapes(shapes, size, ids, ids[BACKGROUND] if shapes else UNKNOWN)
         except _FAULTS as error:
             raise InputError(f"{self.path} has a shape that can't be drawn ({error!r})") from error
 
@@ -137,7 +150,7 @@ def labels_of(names: set[str]) -> Labels:
     What no shape covers is ``_background_``, unless water, sky and obstacles are all drawn: then it
     is just the slivers between them.
     """
-    names = names - {IGNORE_LABEL}
+    names = names - {IGNORE_LABEL, *IGNORED_NAMES}
     if not {role_of(name) for name in names} >= {c.role for c in MARITIME_CLASSES}:
         names |= {BACKGROUND}
     first = [name for name in (BACKGROUND, *(c.name for c in MARITIME_CLASSES)) if name in names]

@@ -60,6 +60,8 @@ class Labels:
 
     classes: tuple[ClassInfo, ...]
     meanings: dict[Value, int] = field(default_factory=dict)
+    doubts_255: bool = False
+    """Whether 255 is ignored only by default in a set of two classes, where it may mean class 1."""
 
     @classmethod
     def in_order(
@@ -75,7 +77,8 @@ class Labels:
         colors = {v: k for v, k in self.meanings.items() if isinstance(v, tuple)}
         ids = {v: k for v, k in self.meanings.items() if isinstance(v, int)}
         has_ids = any(k != UNKNOWN for k in ids.values())
-        if any(k != UNKNOWN for k in colors.values()) and (is_coloured(mask) or not has_ids):
+        has_colors = any(k != UNKNOWN for k in colors.values())
+        if has_colors and (is_coloured(mask) or not has_ids or _palette_is_in(mask, colors)):
             return _by_color(np.asarray(mask.convert("RGB")), colors)
         if is_coloured(mask):
             raise InputError("it is a colour mask, but the classes have no colours")
@@ -87,6 +90,11 @@ class Labels:
         if found.max() == _STRANGE:
             strange = np.unique(values[found == _STRANGE]).tolist()
             raise InputError(f"values {strange[:10]} are neither classes nor ignored")
+        if self.doubts_255 and (values == 255).mean() > max(0.05, (values == 1).mean()):
+            raise InputError(
+                "much of it is 255, while other pixels of the set are 1. In a YAML file, give the "
+                "class `id: [1, 255]`, or set `ignore: 255`"
+            )
         return found.astype(np.uint8), 0
 
 
@@ -95,9 +103,16 @@ def is_coloured(mask: Image.Image) -> bool:
     return mask.mode in ("RGB", "RGBA") and bool(np.diff(np.asarray(mask)[..., :3]).any())
 
 
+def _palette_is_in(mask: Image.Image, colors: Mapping[Color, int]) -> bool:
+    used = mask.convert("RGB").getcolors() if mask.mode == "P" else None
+    return bool(used) and all(color in colors for _, color in used or ())
+
+
 def mask_values(mask: Image.Image) -> NDArray[np.uint8 | np.uint16]:
     """The ids in a mask that is not coloured."""
     values = np.asarray(mask.convert("L") if mask.mode == "1" else mask)
+    if mask.mode in ("RGBA", "LA") and np.ptp(values[..., -1]) and not np.ptp(values[..., 0]):
+        raise InputError("its shapes are in its transparency: save it as a grey or palette picture")
     values = values[..., 0] if values.ndim == 3 else values
     if values.dtype != np.uint8 and not np.array_equal(values, values.astype(np.uint16)):
         raise InputError("a mask must hold whole numbers from 0 to 65535")
@@ -123,7 +138,8 @@ def _by_color(rgb: Pixels, colors: dict[Color, int]) -> tuple[Pixels, int]:
     places = np.searchsorted(keys, packed).clip(max=len(keys) - 1)
     ids, strange = np.array([colors[c] for c in known], np.uint8)[places], keys[places] != packed
     if strange.any() and (regions := region_colors(rgb, strange)):
-        raise InputError(f"the colour {list(regions[0])} fills a region but is not a class")
+        hint = "" if np.diff(rgb).any() else ", and the classes have no ids for a grey mask"
+        raise InputError(f"the colour {list(regions[0])} fills a region but is not a class{hint}")
     if strange.mean() > MOST_BLENDED:
         raise InputError(f"{strange.mean():.0%} of it is in colours that are not classes")
     ids[strange] = UNKNOWN

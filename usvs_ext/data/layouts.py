@@ -48,6 +48,8 @@ def describe(data: Path) -> Description:
     if own := _child(data, "dataset.yaml", "dataset.yml"):
         return read_description(own)
     parts = dict(_splits(data)) or {WHOLE: _part(data) or Part(data, data)}
+    if not parts.keys() & {"train", WHOLE} and (top := _part(data)):
+        parts = _with_training(data, parts, top)
     first = next(iter(parts.values()))
     labels = _listed_labels(data) or (
         _listed_labels(data.resolve().parent) if first.labelme else None
@@ -62,9 +64,22 @@ def describe(data: Path) -> Description:
     if suffix is None:
         raise InputError(
             f"found no pictures with masks or Labelme files in {data}. Put them in images/ and "
-            "masks/ under the same names, or describe the set in a YAML file"
+            "masks/ under the same names (masks as PNG, not JPEG), or describe them in a YAML file"
         )
     return Description(parts, suffix, labels or _known_labels(data, first, masks, suffix))
+
+
+def _with_training(data: Path, parts: dict[str, Part], top: Part) -> dict[str, Part]:
+    """Labelled frames beside a val/ or test/ folder are the training frames."""
+    if top.labelme:
+        held = [part.labelme for part in parts.values() if part.labelme]
+        if any(not any(map(path.is_relative_to, held)) for path in find_labelme_files(data)):
+            raise InputError(f"{data} has Labelme files beside its splits: move them into train/")
+        return parts
+    inside = any(
+        p.images and top.images and p.images.is_relative_to(top.images) for p in parts.values()
+    )
+    return parts if inside else {"train": top, **parts}
 
 
 def _child(folder: Path | None, *names: str) -> Path | None:
@@ -90,8 +105,12 @@ def _splits(data: Path) -> Iterator[tuple[str, Part]]:
         if folder and beside:
             yield split, Part(folder, beside)
         elif folder and folder.is_dir():
-            if part := _part(folder):  # a test split may come without labels
+            if part := _part(folder):
                 yield split, part
+            elif split != "test" and list_files(folder, PICTURE_SUFFIXES):  # a test may have none
+                raise InputError(
+                    f"{folder} has pictures, but no masks/ beside images/, nor Labelme files"
+                )
         elif _child(images, *names) and _child(masks, *names):
             yield split, Part(_child(images, *names), _child(masks, *names))
         elif images and masks and (listed := _child(lists, *(f"{name}.txt" for name in names))):

@@ -90,7 +90,9 @@ def find_samples(part: Part, mask_suffix: str) -> tuple[list[Sample], list[str]]
     for name in names:
         label, own = labels.get(name + suffix, []), named.get(name, [])
         if not own:
-            problems.append(f"{part.list} lists {name!r}, which has no file")
+            problems.append(
+                f"{part.list} lists {name!r}, which is not in {part.labelme or part.images}"
+            )
         elif not label:
             problems.append(f"{own[0]} has no mask: expected {part.masks}/{name}{suffix}.png")
         elif len(own) > 1 or len(label) > 1:

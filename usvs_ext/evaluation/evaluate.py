@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 import usvs_ext
-from usvs_ext.data.dataset import Classes, Dataset, open_dataset, refuse
+from usvs_ext.data.dataset import Classes, Dataset, open_dataset, refuse, settle_255
 from usvs_ext.data.description import WHOLE
 from usvs_ext.data.labels import Labels
 from usvs_ext.data.samples import Labelled, Sample, files_by_name
@@ -140,12 +140,19 @@ def _from_folder(
     refuse([f"{folder}/{name}.png is missing" for name, paths in found.items() if not paths])
     own = mask_notes(open_mask(Path(found[samples[0].name][0])))[0]
     labels = Labels.in_order(own) if own else dataset.labels
+    ids = {value: index for value, index in labels.meanings.items() if index != UNKNOWN}
+    if not own and len(labels.classes) == 2 and ids.keys() in ({0, 1}, {0, 255}):
+        # Either side may write its second class as 1 or as 255, whatever the other does.
+        binary = Labels(labels.classes, {0: ids[0], 1: 1 - ids[0]})
+        labels = settle_255(binary, (paths[0] for paths in found.values()))
 
     def predict(sample: Sample, labelled: Labelled) -> dict[str, Pixels]:
         path = Path(found[sample.name][0])
         picture = open_mask(path)
         try:
             mask = labels.decode(picture)[0]
+            if (picture.width - picture.height) * np.diff(labelled.mask.shape).item() < 0:
+                raise InputError("it is turned on its side: masks must match the upright picture")
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
         resized = cv2.resize(mask, labelled.mask.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)

@@ -29,14 +29,16 @@ class Segmenter:
         self,
         model: str | os.PathLike[str] | None = None,
         *,
-        device: str = "auto",
+        device: str | torch.device = "auto",
         size: tuple[int, int] | None = None,
         refine: Refine | None = None,
     ) -> None:
         path = BUNDLED_MODEL if model is None else model
         info = read_model_info(path)
         self.info = replace(
-            info, size=info.size if size is None else size, refine=refine or info.refine
+            info,
+            size=info.size if size is None else size,
+            refine=info.refine if refine is None else refine,
         )
         check_input_size(self.info.size)
         if self.info.refine not in get_args(Refine):

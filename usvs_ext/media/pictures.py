@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from usvs_ext.errors import InputError
+from usvs_ext.slic_plan import MAX_PIXELS, MAX_SIDE
 
 PICTURE_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
+    {".jpg", ".jpeg", ".jfif", ".avif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 )
-MAX_PIXELS = 100_000_000
 STRETCH_PERCENTILES = (0.1, 99.9)
 
 Pixels = NDArray[np.uint8]
@@ -26,8 +26,12 @@ PictureLike = str | os.PathLike[str] | Image.Image | Pixels
 
 def check_size(height: int, width: int) -> None:
     """Refuse a picture that is empty or past the limit."""
-    if not 0 < height * width <= MAX_PIXELS:
-        raise InputError(f"{width}x{height} pixels is outside the limit of 100 megapixels")
+    if height * width == 0:
+        raise InputError(f"the picture is empty: {width}x{height} pixels")
+    if height * width > MAX_PIXELS or max(height, width) > MAX_SIDE:
+        raise InputError(
+            f"{width}x{height} is over the limit of 100 megapixels, or {MAX_SIDE} a side"
+        )
 
 
 @contextmanager
@@ -43,7 +47,7 @@ def open_picture(path: Path, data: bytes | None = None) -> Iterator[Image.Image]
     except Image.DecompressionBombError as error:
         raise InputError(f"{path}: larger than the limit of 100 megapixels") from error
     except Image.UnidentifiedImageError as error:
-        raise InputError(f"{path}: empty, or not a picture") from error
+        raise InputError(f"{path}: empty, or not a picture in a format that we read") from error
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
 
@@ -59,7 +63,10 @@ def read_picture(source: PictureLike) -> Pixels:
         return np.array(source, order="C")  # a copy: cameras reuse their buffers
     if isinstance(source, Image.Image):
         check_size(source.height, source.width)
-        return _to_rgb(source)
+        try:
+            return _to_rgb(source)
+        except OSError as error:  # Pillow reads a file only now
+            raise InputError(f"the picture can't be decoded: {error}") from error
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"expected a path, a PIL image or an array, got {type(source).__name__}")
     return decode_picture(None, Path(source))

@@ -20,6 +20,16 @@ def why_unusable(frame: Pixels) -> str | None:
         return "the frame is white"
     # Light through a cover makes smooth slopes. An edge, even a faint horizon, bends them.
     wide = small.astype(np.int16)
-    if max(np.abs(np.diff(wide, 2, axis)).max() for axis in (0, 1)) < LEAST_DETAIL:
+    bend = max(np.abs(np.diff(wide, 2, axis)).max() for axis in (0, 1))
+    if bend < max(LEAST_DETAIL, _bend_from_noise(frame, sample)):
         return "the frame has no detail: the lens may be covered"
     return None
+
+
+def _bend_from_noise(frame: Pixels, sample: Pixels) -> float:
+    """The most that noise alone gives. A stretched thermal frame of a lens cap is all noise."""
+    if frame.shape[0] < 96 or frame.shape[1] < 128:
+        return 0  # too few pixels to tell noise from a view
+    averaged = min(frame.shape[0], 192) * min(frame.shape[1], 256) / (32 * 24)
+    apart = cv2.absdiff(sample[::8, 2:, 1], sample[::8, :-2, 1])
+    return 14 * float(np.median(apart)) / averaged**0.5

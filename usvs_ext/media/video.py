@@ -17,7 +17,7 @@ VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".wmv"}
 )
 TICK = Fraction(1, 90_000)
-CUT_OFF_SECONDS = 0.5
+CUT_OFF_SECONDS = 0.25
 """A file whose data ends this long before its header says is taken to be cut off."""
 
 
@@ -81,15 +81,15 @@ def read_video(path: Path, keep_damaged: bool = False) -> Iterator[Frame]:
         period = 1 / float(stream.guessed_rate or 25)
         origin = (container.start_time or 0) / av.time_base
         first, time, frames, damaged, reached = None, -period, 0, 0, origin
-        reformatter = VideoReformatter()
+        reformatter, is_avi = VideoReformatter(), container.format.name == "avi"
         for packet in container.demux():  # sound too, which may outlast the pictures
             if packet.pts is not None:
                 end = (packet.pts + (packet.duration or 0)) * float(packet.time_base)
                 reached = max(reached, end)
             for frame in _decode(stream, packet) if packet.stream is stream else ():
-                stamp = frame.time if frame else None
-                if first is None and frame:
-                    first = stamp or 0.0
+                stamp = _stamp(frame, is_avi)
+                if stamp is not None and (first is None or stamp - first < time):
+                    first = stamp - (time + period)  # the start, or a clock that has restarted
                 time = time + period if stamp is None or first is None else stamp - first
                 whole = frame is not None and not frame.is_corrupt
                 if whole or keep_damaged:
@@ -98,10 +98,18 @@ def read_video(path: Path, keep_damaged: bool = False) -> Iterator[Frame]:
         if frames == 0:
             raise InputError("it has no readable frames")
         stated = (container.duration or 0) / av.time_base
-        if stream.frames and container.format.name == "avi":  # its duration shrinks with the file
+        if stream.frames and is_avi:  # its duration shrinks with the file
             stated = stream.frames * float(stream.time_base or 0)
         if damaged or stated - (reached - origin) > max(CUT_OFF_SECONDS, 2 * period):
             raise InputError(f"it is damaged or cut off; its {frames} whole frames were read")
+
+
+def _stamp(frame: av.VideoFrame | None, is_avi: bool) -> float | None:
+    # AVI stores only decoding times, and those made up for showing its frames are out of order.
+    ticks = None if frame is None else frame.dts if is_avi else frame.pts
+    return (
+        float(ticks * frame.time_base) if frame and frame.time_base and ticks is not None else None
+    )
 
 
 def _decode(stream: av.VideoStream, packet: av.Packet) -> Sequence[av.VideoFrame | None]:

@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from usvs_ext import ops
+from usvs_ext.nn.hooks import has_hooks
 from usvs_ext.nn.layers import pointwise
 from usvs_ext.ops.axis import pool_for_gating
 from usvs_ext.ops.coordinate import try_coordinate_attention
@@ -34,7 +35,11 @@ class CoordAttention(nn.Module):
 
     def _in_one_call(self, x: Tensor) -> Tensor | None:
         first, norm, rows, columns = self.conv1, self.bn1, self.conv_h, self.conv_w
-        if type(norm) is not nn.BatchNorm2d or norm.training:
+        if (
+            type(norm) is not nn.BatchNorm2d
+            or norm.training
+            or has_hooks(first, norm, rows, columns)
+        ):
             return None
         statistics = norm.running_mean, norm.running_var, norm.weight, norm.bias
         last = rows.weight, rows.bias, columns.weight, columns.bias

@@ -7,7 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from usvs_ext import ops
+from usvs_ext.nn.hooks import has_hooks
 from usvs_ext.nn.norm import NormAct
+from usvs_ext.ops.launch import must_be_plain
 from usvs_ext.ops.tensors import is_channels_last
 
 
@@ -52,6 +54,12 @@ class Conv7x7(nn.Conv2d):
 
 def pointwise(x: Tensor, layer: Any) -> Tensor:
     """A Linear or 1×1 convolution at every pixel, as one matrix product in the layout of ``x``."""
+    if has_hooks(layer) or must_be_plain():
+        return (
+            layer(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+            if isinstance(layer, nn.Linear)
+            else layer(x)
+        )
     weight = layer.weight.flatten(1)
     if is_channels_last(x):
         return F.linear(x.permute(0, 2, 3, 1), weight, layer.bias).permute(0, 3, 1, 2)

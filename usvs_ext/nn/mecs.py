@@ -1,5 +1,6 @@
 """MECS, the median-enhanced channel and spatial attention of the USVS-Net paper."""
 
+import functools
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from usvs_ext import ops
+from usvs_ext.nn.hooks import has_hooks
 from usvs_ext.nn.layers import pointwise
 
 STRIPS = ((1, 7), (7, 1), (1, 11), (11, 1), (1, 21), (21, 1))
@@ -22,6 +24,9 @@ class MedianChannelGate(nn.Module):
         self.fc2 = nn.Conv2d(max(1, channels // reduction), channels, 1)
 
     def forward(self, x: Tensor) -> Tensor:
+        if has_hooks(self.fc1, self.fc2):
+            a, b, c = (self.fc2(self.fc1(p).relu()).sigmoid() for p in ops.mean_max_median_pool(x))
+            return a + b + c
         pooled = torch.stack(ops.mean_max_median_pool(x)).flatten(2)
         hidden = F.linear(pooled, self.fc1.weight.flatten(1), self.fc1.bias).relu()
         gates = F.linear(hidden, self.fc2.weight.flatten(1), self.fc2.bias).sigmoid()
@@ -52,7 +57,11 @@ def _attend(
     x: Tensor, gate: nn.Module, local: nn.Conv2d, strips: nn.ModuleList, project: nn.Conv2d
 ) -> Tensor:
     a = x * gate(x)
-    spread = ops.depthwise_cross(a, cross_filters(local, strips))
+    if has_hooks(local, *strips):
+        near = local(a)
+        spread = functools.reduce(torch.add, (strip(near) for strip in strips))
+    else:
+        spread = ops.depthwise_cross(a, cross_filters(local, strips))
     return pointwise(spread, project) * a
 
 

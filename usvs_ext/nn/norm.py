@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from usvs_ext import ops
+from usvs_ext.nn.hooks import has_hooks
 from usvs_ext.ops.launch import needs_twin
 from usvs_ext.ops.tensors import suits_pixel_rows
 
@@ -35,6 +36,7 @@ def norm_act(x: Tensor, norm: nn.Module, act: nn.Module | None = None) -> Tensor
         and norm.running_var is not None
         and norm.num_batches_tracked is not None
         and clamp
+        and not has_hooks(norm, act or norm)
         and suits_pixel_rows(x)
         and not needs_twin(x)
     ):

@@ -118,10 +118,8 @@ class _Judge:
         if self.kept:
             nearest = most_alike(view.outline, np.stack([v.outline for _, v in self.kept]))
             for other_name, other in (self.kept[i] for i in sorted({nearest, len(self.kept) - 1})):
-                if (
-                    not other.lacks_a_spot_of(view)
-                    and (score := ssim(view.grey, other.grey)) > self.max_ssim
-                ):
+                score = ssim(view.grey, other.grey)
+                if score > self.max_ssim and not other.lacks_a_spot_of(view):
                     return "duplicate", f"SSIM {score:.2f} with {other_name}"
         self.kept.append((name, view))
         return "kept", ""

@@ -52,18 +52,20 @@ class View:
         return float(cv2.meanStdDev(cv2.Laplacian(self.grey, cv2.CV_16S))[1].item())
 
     @cached_property
-    def _color_range(self) -> tuple[NDArray[Any], NDArray[Any]]:
+    def _expected_colors(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The range near each pixel, widened where ripples or leaves make the colours restless."""
         reach = np.ones((SPOT_REACH, SPOT_REACH), np.uint8)
-        return cv2.erode(self.rgb, reach), cv2.dilate(self.rgb, reach)
+        low, high = cv2.erode(self.rgb, reach), cv2.dilate(self.rgb, reach)
+        slack = cv2.addWeighted(high, 0.5, low, -0.5, SPOT_CONTRAST)
+        return cv2.subtract(low, slack), cv2.add(high, slack)
 
     def lacks_a_spot_of(self, other: "View") -> bool:
         """Whether ``other`` has a colour that this view has nowhere near that place.
 
         SSIM is a mean over the frame, so a new buoy on open water hardly moves it.
         """
-        low, high = self._color_range
-        beyond = cv2.max(cv2.subtract(low, other.rgb), cv2.subtract(other.rgb, high))
-        return bool(beyond.max() > SPOT_CONTRAST)
+        low, high = self._expected_colors
+        return bool((other.rgb < low).any() or (other.rgb > high).any())
 
 
 def most_alike(outline: NDArray[np.float32], outlines: NDArray[np.float32]) -> int:
