@@ -13,8 +13,9 @@ from usvs_ext.model_info import BUNDLED_MODEL, ClassInfo, ModelInfo
 from usvs_ext.models import Network, create_model, load_model, read_model_info
 from usvs_ext.training.recipe import Recipe
 
-LARGEST_AREA = 384 * 512
-FRESH_EPOCHS, FRESH_RATE = 14, 2e-3
+AREAS = 352 * 352, 384 * 512
+"""Of the input by default. Small pictures are enlarged, as the logits come at a quarter of it."""
+FRESH_EPOCHS, FRESH_RATE = 10, 2e-3
 TUNING_EPOCHS, TUNING_RATE = 8, 1e-3
 LEAST_STEPS, MOST_EPOCHS = 120, 40
 
@@ -53,7 +54,7 @@ def settle(recipe: Recipe, sizes: Sequence[tuple[int, ...]]) -> Recipe:
             f"{recipe.init} is another network than the one asked for: use init imagenet"
         )
     height, width = (statistics.median(side) for side in zip(*sizes, strict=True))
-    scale = min(1, math.sqrt(LARGEST_AREA / (height * width)))
+    scale = math.sqrt(min(max(height * width, AREAS[0]), AREAS[1]) / (height * width))
     own = tuple(min(4096, max(32, round(side * scale / 16) * 16)) for side in (height, width))
     epochs, rate = (TUNING_EPOCHS, TUNING_RATE) if source else (FRESH_EPOCHS, FRESH_RATE)
     for_a_small_set = min(
