@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+FLOOR = "bare decoding"  # timed beside the peers, but it doesn't do the job
+
 
 @dataclass
 class Row:
@@ -12,7 +14,7 @@ class Row:
 
     @property
     def best(self):
-        return min(self.peers, key=self.peers.get)
+        return min(self.peers.keys() - {FLOOR}, key=self.peers.get)
 
     @property
     def ratio(self):
