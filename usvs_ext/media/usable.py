@@ -21,7 +21,7 @@ def why_unusable(frame: Pixels) -> str | None:
     # Light through a cover makes smooth slopes. An edge, even a faint horizon, bends them.
     wide = small.astype(np.int16)
     bend = max(np.abs(np.diff(wide, 2, axis)).max() for axis in (0, 1))
-    if bend < max(LEAST_DETAIL, _bend_from_noise(frame, sample)):
+    if bend < max(LEAST_DETAIL, _bend_from_noise(frame, np.asarray(sample))):
         return "the frame has no detail: the lens may be covered"
     return None
 
