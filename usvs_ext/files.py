@@ -8,6 +8,8 @@ from pathlib import Path
 
 from usvs_ext.errors import InputError
 
+PathLike = str | os.PathLike[str]
+
 
 def natural_key(path: Path) -> list[list[str | int]]:
     """Sort key that puts ``frame2`` before ``frame10``."""
@@ -31,11 +33,14 @@ def list_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
     return sorted(wanted, key=lambda path: (natural_key(path), path))
 
 
+def holds_files(folder: Path) -> bool:
+    """Whether this is a folder with something in it, other than what ``atomic_write`` left."""
+    return folder.is_dir() and any(not path.match(".*.partial") for path in folder.iterdir())
+
+
 def check_fresh_folder(folder: Path) -> None:
-    """Refuse a folder that already holds something, other than what ``atomic_write`` left."""
-    if folder.exists() and (
-        not folder.is_dir() or any(not path.match(".*.partial") for path in folder.iterdir())
-    ):
+    """Refuse a path that is taken by a file, or by a folder that holds something."""
+    if holds_files(folder) or (folder.exists() and not folder.is_dir()):
         raise InputError(f"{folder} already exists and is not an empty folder: choose another")
 
 

@@ -31,6 +31,7 @@ LINE_WIDTH, POINT_RADIUS = 10, 5
 MAX_COORDINATE = 1e6
 
 Shape = dict[str, Any]
+_SUFFIXES = sorted({case(s) for s in PICTURE_SUFFIXES for case in (str.lower, str.upper)})
 _FAULTS = (ValueError, KeyError, TypeError, AttributeError, IndexError, RecursionError, OSError)
 
 
@@ -42,8 +43,7 @@ def find_labelme_files(folder: Path) -> Iterator[Path]:
 
 
 def _beside(path: Path) -> Path | None:
-    suffixes = sorted({case(s) for s in PICTURE_SUFFIXES for case in (str.lower, str.upper)})
-    return next((path.with_suffix(s) for s in suffixes if path.with_suffix(s).is_file()), None)
+    return next((path.with_suffix(s) for s in _SUFFIXES if path.with_suffix(s).is_file()), None)
 
 
 @dataclass(frozen=True)

@@ -78,9 +78,10 @@ class Labels:
         ids = {v: k for v, k in self.meanings.items() if isinstance(v, int)}
         has_ids = any(k != UNKNOWN for k in ids.values())
         has_colors = any(k != UNKNOWN for k in colors.values())
-        if has_colors and (is_coloured(mask) or not has_ids or _palette_is_in(mask, colors)):
+        coloured = is_coloured(mask)
+        if has_colors and (coloured or not has_ids or _palette_is_in(mask, colors)):
             return _by_color(np.asarray(mask.convert("RGB")), colors)
-        if is_coloured(mask):
+        if coloured:
             raise InputError("it is a colour mask, but the classes have no colours")
         values = mask_values(mask)
         table = np.full(max(256, int(values.max()) + 1), _STRANGE, np.uint16)

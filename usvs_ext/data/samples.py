@@ -63,24 +63,19 @@ def files_by_name(folder: Path, paths: list[Path]) -> dict[str, list[str]]:
 def find_samples(part: Part, mask_suffix: str) -> tuple[list[Sample], list[str]]:
     """A split's samples in natural order, and a message for each file that can't be paired."""
     if part.labelme:
-        pictures, suffix = {}, ""
+        suffix = ""
         named = labels = files_by_name(part.labelme, list(find_labelme_files(part.labelme)))
     else:
         assert part.images and part.masks
-        pictures, suffix = (
-            files_by_name(part.images, list_files(part.images, PICTURE_SUFFIXES)),
-            mask_suffix,
-        )
+        suffix = mask_suffix
+        named = files_by_name(part.images, list_files(part.images, PICTURE_SUFFIXES))
         labels = files_by_name(part.masks, list_files(part.masks, MASK_SUFFIXES))
         if part.images.samefile(part.masks):
             if not suffix:
                 raise InputError(
                     f"masks share {part.images} with pictures, so `mask_suffix` is needed"
                 )
-            pictures = {
-                name: paths for name, paths in pictures.items() if not name.endswith(suffix)
-            }
-        named = pictures
+            named = {name: paths for name, paths in named.items() if not name.endswith(suffix)}
     names = list(named)
     if part.list:
         lines = (line.replace("\\", "/") for line in read_lines(part.list))

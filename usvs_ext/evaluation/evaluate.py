@@ -2,7 +2,7 @@
 
 import heapq
 import json
-import os
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from usvs_ext.errors import InputError
 from usvs_ext.evaluation.matching import match_classes
 from usvs_ext.evaluation.pictures import write_confusion
 from usvs_ext.evaluation.scores import Scores
-from usvs_ext.files import check_fresh_folder, list_files, make_fresh_folder
+from usvs_ext.files import PathLike, check_fresh_folder, list_files, make_fresh_folder
 from usvs_ext.media.masks import MASK_SUFFIXES, mask_notes, open_mask
 from usvs_ext.media.pictures import Pixels
 from usvs_ext.media.sheets import thumbnail, tint, write_sheet
@@ -29,7 +29,6 @@ from usvs_ext.progress import OnStep, stay_quiet
 FORMAT_VERSION = 1
 WORST_SHOWN = 8
 
-PathLike = str | os.PathLike[str]
 Predictor = Callable[[Sample, Labelled], dict[str, Pixels]]
 
 
@@ -68,7 +67,7 @@ def evaluate(
     if not any(labelled for _, labelled in facts):
         raise InputError(f"the `{split}` frames have no labelled pixels")
 
-    scores: dict[str, Scores] = {}
+    scores: dict[str, Scores] = defaultdict(lambda: Scores(matching.classes))
     worst: list[tuple[tuple[int, float], int, Any]] = []
     for done, sample in enumerate(samples):
         labelled, panoptic = sample.read(dataset.labels), _panoptic(sample)
@@ -77,7 +76,7 @@ def evaluate(
             raise InputError(f"{sample.panoptic}: its size differs from its picture's")
         for stage, own in predict(sample, labelled).items():
             mask = matching.of_prediction[own]
-            badness = scores.setdefault(stage, Scores(matching.classes)).add(truth, mask, panoptic)
+            badness = scores[stage].add(truth, mask, panoptic)
         if len(worst) < WORST_SHOWN or badness > worst[0][0]:  # of the last stage
             views = [
                 labelled.picture,

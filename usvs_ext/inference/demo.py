@@ -5,8 +5,8 @@ from pathlib import Path
 from PIL import Image
 
 from usvs_ext.data.scenes import draw_scene
-from usvs_ext.files import make_fresh_folder
-from usvs_ext.inference.predict import PathLike, Summary, write_predictions
+from usvs_ext.files import PathLike, make_fresh_folder
+from usvs_ext.inference.predict import Summary, write_predictions
 from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.media.sources import Source
 

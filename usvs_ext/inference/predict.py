@@ -10,11 +10,11 @@ from typing import Any
 from PIL import Image
 
 from usvs_ext.errors import InputError
-from usvs_ext.files import make_fresh_folder
+from usvs_ext.files import PathLike, make_fresh_folder
 from usvs_ext.inference.result import FORMAT_VERSION, Result
 from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.media.masks import write_mask
-from usvs_ext.media.sources import PathLike, Source, find_sources
+from usvs_ext.media.sources import Source, find_sources
 from usvs_ext.media.video import VideoWriter, count_frames, read_video
 from usvs_ext.progress import OnStep, stay_quiet
 

@@ -7,11 +7,9 @@ from itertools import chain, count
 from pathlib import Path
 
 from usvs_ext.errors import InputError
-from usvs_ext.files import list_files
+from usvs_ext.files import PathLike, list_files
 from usvs_ext.media.pictures import PICTURE_SUFFIXES
 from usvs_ext.media.video import VIDEO_SUFFIXES
-
-PathLike = str | os.PathLike[str]
 
 UNREADABLE_SUFFIXES = frozenset({".heic", ".heif", ".dng"})
 """Cameras' own formats. They are listed, so as to be reported and not passed over in silence."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import load_file, save
 
 from usvs_ext.errors import InputError
 from usvs_ext.files import atomic_write
@@ -47,8 +47,7 @@ def read_model_info(path: str | os.PathLike[str] = BUNDLED_MODEL) -> ModelInfo:
 def load_model(path: str | os.PathLike[str] = BUNDLED_MODEL) -> Network:
     """The network in a model file, in float32 and evaluation mode. Nothing is unpickled."""
     info = read_model_info(path)
-    with safe_open(path, "pt") as file:
-        weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    weights = load_file(path)
     try:
         model = create_model(info.architecture, len(info.classes), pretrained=False, **info.options)
         model.load_state_dict(weights)

@@ -22,10 +22,14 @@ def depthwise3x3(
     return _conv(x, weight, bias, stride, dilation)
 
 
+def _output_shape(x: Tensor, stride: int) -> tuple[int, ...]:
+    return *x.shape[:2], *((side - 1) // stride + 1 for side in x.shape[2:])
+
+
 def _allocate(x: Tensor, weight: Tensor, bias: Tensor, stride: int, dilation: int) -> Tensor:
     if stride < 1 or dilation < 1:
         raise ValueError(f"stride and dilation must be 1 or more, got {stride} and {dilation}")
-    out = empty_pixel_rows(x, (*x.shape[:2], *((side - 1) // stride + 1 for side in x.shape[2:])))
+    out = empty_pixel_rows(x, _output_shape(x, stride))
     check_beside(x, weight, (x.shape[1], 1, 3, 3), "weight")
     check_beside(x, bias, x.shape[1:2], "bias")
     return out
@@ -34,8 +38,7 @@ def _allocate(x: Tensor, weight: Tensor, bias: Tensor, stride: int, dilation: in
 def _allocate_gradients(
     grad: Tensor, x: Tensor, weight: Tensor, stride: int, dilation: int
 ) -> tuple[Tensor, Tensor]:
-    sides = [(side - 1) // stride + 1 for side in x.shape[2:]]
-    check_beside(x, grad, (*x.shape[:2], *sides), "grad")
+    check_beside(x, grad, _output_shape(x, stride), "grad")
     check_beside(x, weight, (x.shape[1], 1, 3, 3), "weight")
     return empty_pixel_rows(x, x.shape), x.new_empty(PARTS, 10, x.shape[1])
 

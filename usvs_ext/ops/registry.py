@@ -65,11 +65,10 @@ def define(schema: str, allocate: Function, fill: Function) -> Op:
     return Op(getattr(torch.ops.usvs, name).default, run)
 
 
-def define_composite(schema: str, function: Function) -> Any:
+def define_composite(schema: str, function: Function) -> None:
     """Register an op that is made of other ops, from which it gets all its rules."""
     name = LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
     LIBRARY.impl(name, function, "CompositeImplicitAutograd")
-    return getattr(torch.ops.usvs, name).default
 
 
 def register_gradient(

@@ -11,8 +11,8 @@ import numpy as np
 import simplejpeg
 
 from usvs_ext.errors import InputError
-from usvs_ext.files import make_fresh_folder, spreadsheet_row
-from usvs_ext.media.sources import PathLike, Source, find_sources
+from usvs_ext.files import PathLike, make_fresh_folder, spreadsheet_row
+from usvs_ext.media.sources import Source, find_sources
 from usvs_ext.media.usable import why_unusable
 from usvs_ext.media.video import Frame, count_frames, read_video
 from usvs_ext.preparing.similarity import View, most_alike, ssim

@@ -7,7 +7,7 @@ import numpy as np
 
 from usvs_ext.data.samples import Labelled
 from usvs_ext.media.pictures import Pixels
-from usvs_ext.preparing.similarity import ssim
+from usvs_ext.preparing.similarity import outline_of, ssim
 
 LEAK_SSIM = 0.95
 CANDIDATES = 3
@@ -23,14 +23,7 @@ def find_leaks(ours: Sequence[Pixels], theirs: Sequence[Pixels]) -> Iterator[tup
     """Pairs of places: each miniature of ``ours`` that has a near twin, and that twin."""
     if not ours or not theirs:
         return
-    a, b = (
-        np.array(
-            [cv2.resize(m, (16, 12), interpolation=cv2.INTER_AREA).ravel() for m in side],
-            np.float32,
-        )
-        - 128
-        for side in (ours, theirs)
-    )
+    a, b = (np.stack([outline_of(m) for m in side]) - 128 for side in (ours, theirs))
     lengths = np.square(b).sum(1) / 2
     for i, outline in enumerate(a):
         nearest = np.argpartition(lengths - b @ outline, min(CANDIDATES, len(b)) - 1)[:CANDIDATES]

@@ -30,6 +30,11 @@ def ssim(a: Pixels, b: Pixels) -> float:
     return cv2.mean(light * (2 * shared + steady) / (spread + steady))[0]
 
 
+def outline_of(grey: Pixels) -> NDArray[np.float32]:
+    """A few values by which to look up the most alike of many pictures."""
+    return cv2.resize(grey, (16, 12), interpolation=cv2.INTER_AREA).ravel().astype(np.float32)
+
+
 class View:
     """A frame at the small size at which frames are compared."""
 
@@ -41,10 +46,7 @@ class View:
 
     @cached_property
     def outline(self) -> NDArray[np.float32]:
-        """A few values by which to look up the most alike of many views."""
-        return (
-            cv2.resize(self.grey, (16, 12), interpolation=cv2.INTER_AREA).ravel().astype(np.float32)
-        )
+        return outline_of(self.grey)
 
     @cached_property
     def sharpness(self) -> float:

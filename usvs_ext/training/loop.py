@@ -10,7 +10,7 @@ from pathlib import Path
 from usvs_ext.data.dataset import Classes, Dataset, open_dataset
 from usvs_ext.data.samples import Sample
 from usvs_ext.errors import InputError
-from usvs_ext.files import check_fresh_folder, make_fresh_folder
+from usvs_ext.files import check_fresh_folder, holds_files, make_fresh_folder
 from usvs_ext.media.sheets import write_sheet
 from usvs_ext.model_info import UNKNOWN
 from usvs_ext.models import Network, create_model, save_model
@@ -43,7 +43,7 @@ def train(
     out, recipe = Path(out), recipe or Recipe()
     checkpoint = out / "last.safetensors"
     # A run that was killed before its first checkpoint starts again.
-    resume = resume and any(not path.name.endswith(".partial") for path in out.glob("*"))
+    resume = resume and holds_files(out)
     if not resume:
         check_fresh_folder(out)
     with join_team(device) as team:
