@@ -13,9 +13,10 @@ from usvs_ext.models import load_model
 from usvs_ext.slic_plan import most_superpixels
 
 
-def test_whole_frame(race, device):
-    picture, segment = draw_scene().picture, Segmenter(device=device)
-    model = plain.copy_weights(plain.USVSNet(), load_model()).to(device).eval()
+@pytest.mark.parametrize(("name", "goal"), [("full", 4), ("bundled", 10)])
+def test_whole_frame(race, device, name, goal):
+    picture, segment = draw_scene().picture, Segmenter(name, device=device, refine="safe")
+    model = plain.copy_weights(plain.USVSNet(), load_model("full")).to(device).eval()
     mean, std = np.float32([segment.info.mean, segment.info.std])
 
     @torch.inference_mode()
@@ -26,7 +27,7 @@ def test_whole_frame(race, device):
         votes = np.bincount((labels * 3 + own).ravel(), minlength=3 * labels.max() + 3)
         return votes.reshape(-1, 3).argmax(1)[labels]
 
-    race(lambda: segment(picture), {"eager + scikit-image": usual}, 4)
+    race(lambda: segment(picture).obstacles, {"eager + scikit-image": usual}, goal)
     if device == "cuda":
         assert median_times({"": lambda: segment(picture)}, device)[""] <= 1.5e-3
 

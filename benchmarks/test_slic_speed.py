@@ -11,11 +11,9 @@ import torch
 from drawn import public_data
 from scipy.io import loadmat
 
-from usvs_ext import ops
+from usvs_ext import Segmenter, ops
 from usvs_ext.data.scenes import draw_scene
-from usvs_ext.inference.pipeline import Pipeline
 from usvs_ext.media.pictures import read_picture
-from usvs_ext.models import load_model, read_model_info
 from usvs_ext.slic_plan import most_superpixels
 from usvs_ext.superpixels import slic
 
@@ -51,12 +49,10 @@ def test_slic(race, size, count, face):
 
 @pytest.mark.parametrize("size", SIZES)
 def test_recolouring_against_slic(race, size):
-
-    frame = torch.from_numpy(draw_scene(0, SIZES[size][::-1]).picture)
-    pipeline = Pipeline(load_model(), read_model_info(), torch.device("cpu"), torch.float32)
-    scores, labels = pipeline.scores(frame), pipeline.superpixels(frame)
-    count = most_superpixels(*frame.shape[:2], 2000)
-    peers = {"our SLIC": lambda: pipeline.superpixels(frame)}
+    frame = draw_scene(0, SIZES[size][::-1]).picture
+    scores, images = torch.from_numpy(Segmenter()(frame).scores)[None], as_batch(frame)
+    labels, count = ops.slic(images), most_superpixels(*frame.shape[:2], 2000)
+    peers = {"our SLIC": lambda: ops.slic(images)}
     race(lambda: ops.recolor(scores, labels, num_superpixels=count), peers, 4)
 
 

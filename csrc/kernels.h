@@ -8,6 +8,7 @@
 #include "median_pool/median_pool.h"
 #include "norm_clamp/norm_clamp.h"
 #include "recolor/recolor.h"
+#include "resize/resize.h"
 #include "shuffle_attention/shuffle_attention.h"
 #include "slic/slic.h"
 
@@ -32,6 +33,7 @@
   X(depthwise3x3_backward)     \
   X(norm_clamp)                \
   X(norm_clamp_backward)       \
+  X(resize_frame)              \
   X(thin_conv)                 \
   X(thin_conv_filter_gradient) \
   X(to_tiles)                  \

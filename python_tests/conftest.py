@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 from contextlib import ExitStack
 
@@ -12,6 +13,7 @@ from usvs_ext import Segmenter
 from usvs_ext.cli import main
 from usvs_ext.devices import why_no_cuda
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # for tests that import it themselves
 hypothesis.settings.register_profile(
     "seeded",
     derandomize=True,
@@ -68,8 +70,10 @@ def threads():
 def usvs(monkeypatch, capsys):
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["usvs", *map(str, arguments)])
+        handler = signal.getsignal(signal.SIGTERM)
         with pytest.raises(SystemExit) as ending:
             main()
+        signal.signal(signal.SIGTERM, handler)
         return ending.value.code, *capsys.readouterr()
 
     return run

@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from usvs_ext import InputError, predict
+from usvs_ext import InputError, Segmenter, predict
 from usvs_ext.data.labels import named_classes
+from usvs_ext.evaluation.boundaries import boundary_f, count_boundaries
 from usvs_ext.evaluation.evaluate import evaluate
 from usvs_ext.evaluation.matching import match_classes
 from usvs_ext.evaluation.scores import Scores
@@ -149,3 +150,27 @@ def test_two_classes_may_be_written_either_way_on_each_side(tmp_path, true, pred
     save(tmp_path / "masks" / "a.png", scene(0).mask % 2 * predicted)
     report = evaluate(tmp_path / "set", predictions=tmp_path / "masks", classes="land,water")
     assert report["scores"]["predictions"]["miou"] == 100
+
+
+@pytest.mark.parametrize(("shift", "expected"), [(0, 100), (2, 100), (3, 0)])
+def test_boundary_f_of_a_shifted_line(shift, expected):
+    truth = (np.arange(256)[:, None] >= np.full(256, 100)).view(np.uint8)
+    assert boundary_f(count_boundaries(truth, np.roll(truth, shift, 0) & truth)) == expected
+
+
+def test_an_ignored_band_is_a_boundary_and_an_ignored_patch_is_not():
+    predicted = (np.arange(256)[:, None] >= np.full(256, 100)).view(np.uint8)
+    truth = predicted.copy()
+    truth[99:101] = truth[150:200, 50:90] = 255
+    predicted[160:190, 60:80] = 0
+    assert boundary_f(count_boundaries(truth, predicted)) == 100
+    predicted[20] = 1  # two false lines beside the true one: precision is a third
+    assert boundary_f(count_boundaries(truth, predicted)) == pytest.approx(50)
+
+
+def test_the_curve_is_what_each_sensitivity_gives(tmp_path, segment):
+    data = write_set(tmp_path / "data")
+    curve = evaluate(data, segment, curve=True, out=tmp_path / "out")["curve"]
+    alone = evaluate(data, Segmenter(device="cpu", sensitivity=3))["scores"]["after_recoloring"]
+    assert curve[-1] == {"sensitivity": 3} | alone != curve[0]
+    assert (tmp_path / "out" / "curve.png").exists()

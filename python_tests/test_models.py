@@ -24,7 +24,7 @@ from usvs_ext.models import (
 
 @pytest.mark.parametrize("training", [False, True])
 def test_the_network_is_the_plain_one(training):
-    ours = load_model().train(training)
+    ours = load_model("full").train(training)
     theirs = plain.copy_weights(plain.USVSNet(), ours).train(training)
     x = torch.randn(2, 3, 97, 130)
     assert_near([ours(x), *ours.buffers()], [theirs(x), *theirs.buffers()], 1e-3)
@@ -34,8 +34,9 @@ def test_its_size_is_the_designed_one():
     assert sum(p.numel() for p in create_model().parameters()) == pytest.approx(4.8e6, rel=0.03)
 
 
-def test_folding_changes_nothing():
-    model, x = load_model(), torch.randn(1, 3, 64, 96)
+@pytest.mark.parametrize("name", ["bundled", "full"])
+def test_folding_changes_nothing(name):
+    model, x = load_model(name), torch.randn(1, 3, 64, 96)
     folded = fold_for_inference(model)
     assert_near([folded(x)], [model(x)], 1e-4)
     left = [name for name, m in folded.named_modules() if isinstance(m, torch.nn.BatchNorm2d)]
@@ -55,7 +56,10 @@ def test_sync_batchnorm_conversion_keeps_the_activations():
 
 
 def test_a_saved_model_comes_back_whole(tmp_path):
-    model, info = load_model(), replace(ModelInfo(), size=(64, 96), refine="off", license="ours")
+    model, info = (
+        load_model("full"),
+        replace(ModelInfo(), size=(64, 96), refine="off", license="ours"),
+    )
     save_model(model, info, tmp_path / "m.safetensors")
     assert read_model_info(tmp_path / "m.safetensors") == info
     again = load_model(tmp_path / "m.safetensors").state_dict()
@@ -76,6 +80,8 @@ def with_header(path, **changes):
         (lambda path: save_file({"w": torch.zeros(1)}, path), "not a usvs-ext model"),
         (lambda path: with_header(path, format_version=99), "upgrade"),
         (lambda path: with_header(path, classes=3), "damaged metadata"),
+        (lambda path: with_header(path, size=[9999, 9999]), "damaged metadata"),
+        (lambda path: with_header(path, strength=[1, 2]), "damaged metadata"),
         (with_header, "don't fit"),
     ],
 )

@@ -1,6 +1,5 @@
 """The bundled model through ``Segmenter``."""
 
-import json
 from dataclasses import replace
 
 import cv2
@@ -13,10 +12,12 @@ from usvs_ext import InputError, Result, Segmenter, ops, reference
 from usvs_ext.data.scenes import draw_scene
 from usvs_ext.evaluation.evaluate import evaluate
 from usvs_ext.files import list_files
+from usvs_ext.inference import stages
+from usvs_ext.inference.engines import open_torch
 from usvs_ext.inference.pipeline import Pipeline
 from usvs_ext.media.pictures import PICTURE_SUFFIXES, read_picture, stretch
 from usvs_ext.media.usable import why_unusable
-from usvs_ext.model_info import MARITIME_CLASSES
+from usvs_ext.model_info import BUNDLED_MODEL, BUNDLED_ONNX, MARITIME_CLASSES
 from usvs_ext.models import load_model, read_model_info
 
 SCENE = draw_scene(0)
@@ -33,10 +34,20 @@ def test_it_finds_water_sky_and_every_buoy(segment, seed):
 
 @pytest.mark.realdata
 def test_accuracy_on_mastr(segment, public_data):
-    scores = evaluate(public_data / "mastr", segment)["scores"]
-    before, after = scores["before_recoloring"], scores["after_recoloring"]
-    assert after["miou"] >= 95.8
-    assert after["small_obstacles"]["found"] >= before["small_obstacles"]["found"]
+    before, after = evaluate(public_data / "mastr", segment)["scores"].values()
+    exact = evaluate(public_data / "mastr", Segmenter(BUNDLED_ONNX))["scores"]["after_recoloring"]
+    found = [scores["small_obstacles"]["found"] for scores in (before, after, exact)]
+    assert after["miou"] >= max(95.9, before["miou"] - 0.1, exact["miou"] - 0.3)
+    assert found[1] >= max(30, found[0], found[2] - 2)
+    assert exact["false_blobs"] <= 23
+
+
+@pytest.mark.realdata
+def test_accuracy_on_other_waters(segment, public_data):
+    report = evaluate(public_data / "intcatch", segment, classes="not water,water")
+    before, after = report["scores"].values()
+    assert after["classes"]["water"]["iou"] >= 98
+    assert after["boundary_f"] > before["boundary_f"]
 
 
 @pytest.mark.realdata
@@ -91,22 +102,31 @@ def test_a_blind_frame_is_never_open_water(segment, frame):
     assert (result.water_edge == 384).all()
 
 
-def test_obstacles_and_water_edge_worked_example():
-    mask = np.array([[2, 2, 0, 0], [1, 1, 0, 0], [0, 1, 1, 1], [1, 1, 1, 0]], np.uint8)
-    record = Result(np.zeros((4, 4, 3), np.uint8), mask, MARITIME_CLASSES).to_dict()
-    record = json.loads(json.dumps(record))
-    assert record["water_edge"] == [3, 1, 2, 4]
-    assert record["shares"] == {"obstacle": 6 / 16, "water": 8 / 16, "sky": 2 / 16}
-    assert record["obstacles"] == [
-        {"box": [2, 0, 4, 2], "area": 4},
-        {"box": [0, 2, 1, 3], "area": 1},
-        {"box": [3, 3, 4, 4], "area": 1},
-    ]
+def test_sensitivity_only_ever_adds_obstacle(segment):
+    result = segment(SCENE.picture)
+    variants = [{"sensitivity": value, "refine": "off"} for value in (-3, 0, 3)]
+    low, plain, high = (own.mask == 0 for own in segment.revise(result, *variants))
+    assert (low <= plain).all() and (plain <= high).all() and low.sum() < plain.sum() < high.sum()
+    assert np.array_equal(Segmenter(device="cpu", **variants[2])(SCENE.picture).mask == 0, high)
+
+
+def test_confidence_is_the_highest_chance_within_a_piece():
+    scores = np.log(np.array([[[3, 9, 1, 2]], [[1, 1, 9, 1]], [[1e-9] * 4]], np.float32))
+    mask = np.array([[0, 0, 1, 0]], np.uint8).repeat(4, 0).repeat(4, 1)
+    result = Result(np.zeros((4, 16, 3), np.uint8), mask, MARITIME_CLASSES, scores=scores)
+    assert [obstacle.confidence for obstacle in result.obstacles] == [0.9, 0.667]
 
 
 @pytest.mark.parametrize(
     "setting",
-    [{"device": "tpu"}, {"device": "cuda:99"}, {"size": (8, 8)}, {"size": 512}, {"refine": "on"}],
+    [
+        {"device": "tpu"},
+        {"device": "cuda:99"},
+        {"size": (8, 8)},
+        {"size": 512},
+        {"refine": "on"},
+        {"sensitivity": float("nan")},
+    ],
 )
 def test_a_bad_setting_is_refused(setting):
     with pytest.raises(InputError):
@@ -114,14 +134,15 @@ def test_a_bad_setting_is_refused(setting):
 
 
 def test_the_gpu_stages_give_the_cpus_mask(gpu_device):
-    frame = torch.from_numpy(draw_scene(0, (120, 160)).picture)
-    info = replace(read_model_info(), size=(96, 128), n_segments=300)
+    frame = draw_scene(0, (120, 160)).picture
+    info = replace(read_model_info(), size=(96, 128), n_segments=300, refine="safe", sensitivity=2)
     with pytest.MonkeyPatch.context() as patch:
-        for name in reference.__all__:
-            patch.setattr(ops, name, getattr(reference, name))
-        patch.setattr(ops, "recolor", lambda *args: reference.recolor(*args[:5]))
-        expected = Pipeline(load_model(), info, torch.device("cpu"), torch.float32)(frame)
-    found = Pipeline(load_model(), info, gpu_device, torch.float16)(frame.to(gpu_device))
+        patch.setattr(ops.launch, "GPU_DEVICES", ("cuda",))
+        scores = open_torch(BUNDLED_MODEL).run(stages.prepare(frame, info))
+    labels = reference.slic(torch.from_numpy(frame).permute(2, 0, 1)[None], 300)
+    leaning = torch.from_numpy(scores) - torch.tensor([0, 2, 0])[:, None, None]
+    expected = reference.recolor(leaning, labels, "safe", info.strength)[0]
+    found, _ = Pipeline(load_model(), info, gpu_device)(torch.from_numpy(frame).to(gpu_device))
     assert (found.cpu() == expected).float().mean() > 0.995
 
 

@@ -20,11 +20,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from usvs_ext import InputError, Segmenter
 from usvs_ext.evaluation.evaluate import evaluate
-from usvs_ext.model_info import MARITIME_CLASSES
 from usvs_ext.models import load_model, read_model_info
-from usvs_ext.training.augment import change_view
 from usvs_ext.training.loop import train
-from usvs_ext.training.losses import obstacle_weights, segmentation_loss
+from usvs_ext.training.losses import segmentation_loss
 from usvs_ext.training.recipe import CHOICES, RECIPES, Recipe
 from usvs_ext.training.start import settle
 
@@ -50,7 +48,7 @@ def same_weights(first, second):
 
 
 def test_it_learns_from_nothing_and_leaves_its_record(data, tmp_path, real_device):
-    recipe = replace(QUICK, init="random", epochs=8, batch_size=2, learning_rate=5e-3, grow=False)
+    recipe = replace(QUICK, init="random", epochs=8, batch_size=2, learning_rate=5e-3, grow=0)
     best = train(data, tmp_path / "run", recipe, device=real_device.type)
     rows = history(tmp_path / "run")
     assert rows[-1]["loss"] < 0.7 * rows[0]["loss"]
@@ -104,6 +102,7 @@ def test_open_settings_follow_the_data_and_the_network():
     assert (settle(Recipe(), sizes).init, settle(Recipe(), sizes).size) == ("bundled", (384, 512))
     other = settle(Recipe(blocks={"mecs": "se"}), sizes)
     assert (other.init, other.size) == ("imagenet", (336, 592))
+    assert settle(Recipe(architecture="usvs-net"), sizes).init == "full"
     with pytest.raises(InputError, match="another network"):
         settle(Recipe(init="bundled", architecture="fcn"), sizes)
 
@@ -227,20 +226,6 @@ def test_a_batch_with_every_pixel_ignored_teaches_nothing(kind):
     loss = segmentation_loss(kind, logits, torch.full((1, 4, 4), 255), torch.ones(1, 4, 4))
     loss.backward()
     assert loss == 0 and not logits.grad.any()
-
-
-def test_small_obstacles_weigh_more():
-    mask = np.ones((100, 100), np.uint8)
-    mask[:20] = mask[50:53, 50:55] = 0
-    assert obstacle_weights(mask, MARITIME_CLASSES)[[0, 51, 90], 51].tolist() == [1, 2, 1]
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_augmentation_moves_picture_and_mask_together(seed):
-    mask = scene(seed, (384, 512)).mask
-    picture = np.repeat(100 * mask[..., None], 3, 2)
-    moved, labels = change_view(picture, mask, (150, 180), np.random.default_rng(seed))
-    assert (np.rint(moved[..., 0] / 100) == labels)[labels != 255].mean() > 0.99
 
 
 THERMAL = """

@@ -9,11 +9,14 @@ if TYPE_CHECKING:
     from usvs_ext.inference.predict import predict
     from usvs_ext.inference.result import Result
     from usvs_ext.inference.segmenter import Segmenter
+    from usvs_ext.inference.stream import stream
+    from usvs_ext.navigation.camera import Camera
 
-__all__ = ["InputError", "Result", "Segmenter", "predict"]
+__all__ = ["Camera", "InputError", "Result", "Segmenter", "predict", "stream"]
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"usvs_ext.inference.{name.lower()}"), name)
+    package = "navigation" if name == "Camera" else "inference"
+    return getattr(importlib.import_module(f"usvs_ext.{package}.{name.lower()}"), name)

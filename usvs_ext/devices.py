@@ -1,11 +1,10 @@
 """What the ``device`` setting means."""
 
-import re
-
 import torch
 
 from usvs_ext import native
 from usvs_ext.errors import InputError
+from usvs_ext.native import check_device_name
 from usvs_ext.ops.launch import NO_CUDA_BUILD
 
 
@@ -18,11 +17,9 @@ def why_no_cuda() -> str | None:
 
 def pick_device(name: str | torch.device) -> torch.device:
     """``"cpu"``, ``"cuda"``, ``"cuda:1"``, or ``"auto"`` for the GPU when it can be used."""
-    name = str(name)
+    name = check_device_name(name)
     if name == "auto":
         name = "cpu" if why_no_cuda() else "cuda"
-    if not re.fullmatch(r"cpu|cuda(:\d{1,2})?", name):
-        raise InputError(f"device must be auto, cpu, cuda or cuda:N, got {name!r}")
     device = torch.device(name)
     if device.type == "cuda":
         if reason := why_no_cuda():

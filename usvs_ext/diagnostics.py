@@ -1,38 +1,16 @@
-"""What this installation runs on, and whether its kernels give the right answers there."""
+"""Whether the kernels give the right answers on this machine."""
 
-import platform
 from collections.abc import Iterator
-from importlib.metadata import version
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from usvs_ext import native, ops, reference
-from usvs_ext.devices import pick_device, why_no_cuda
-from usvs_ext.model_info import BUNDLED_MODEL
-from usvs_ext.models import read_model_info
+from usvs_ext import ops, reference
+from usvs_ext.devices import pick_device
 
 TOLERANCES = {torch.float32: 5e-3, torch.float16: 1e-2, torch.bfloat16: 5e-2}
 """Relative to the largest value. Float32 allows for TF32."""
-
-
-def describe() -> dict[str, str]:
-    """Versions, kernels and the bundled model, as lines to print."""
-    model = read_model_info(BUNDLED_MODEL)
-    reason = why_no_cuda()
-    return {
-        "usvs-ext": version("usvs-ext"),
-        "python": platform.python_version(),
-        "torch": torch.__version__,
-        "CPU kernels": f"{native.instruction_set} on {torch.get_num_threads()} threads "
-        f"(this processor has {', '.join(native._C.instruction_sets)})",
-        "CUDA kernels": native._C.cuda_architectures or "not built (nvcc is needed at install)",
-        "GPU": f"not used: {reason}" if reason else torch.cuda.get_device_name(),
-        "bundled model": f"{model.architecture}, input {model.size[0]}x{model.size[1]}, "
-        f"classes {', '.join(c.name for c in model.classes)}, refine {model.refine}",
-        "trained on": model.training_data,
-    }
 
 
 def check_ops(device: str = "auto") -> Iterator[tuple[str, bool]]:

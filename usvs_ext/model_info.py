@@ -1,15 +1,22 @@
 """What a model file says about itself. Needs no torch."""
 
 import json
+import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from usvs_ext.errors import InputError
+from usvs_ext.recolor_plan import check_recoloring
 
 FORMAT_VERSION = 1
-BUNDLED_MODEL = Path(__file__).parent / "weights" / "usvs-net.safetensors"
+BUNDLED_MODEL = Path(__file__).parent / "weights" / "usvs-net-compact.safetensors"
+BUNDLED_ONNX = BUNDLED_MODEL.with_suffix(".onnx")
+BUNDLED_INT8 = BUNDLED_MODEL.with_suffix(".int8.onnx")
+BUNDLED_SIZE = (384, 512)
+NAMED_MODELS = {"bundled": BUNDLED_MODEL, "full": BUNDLED_MODEL.with_name("usvs-net.safetensors")}
+MAX_SENSITIVITY = 10
 UNKNOWN = 255
 """The id of a pixel that has no class: ignored in a label, unknown in a prediction."""
 
@@ -45,16 +52,43 @@ class ModelInfo:
     architecture: str = "usvs-net"
     options: dict[str, Any] = field(default_factory=dict)
     classes: tuple[ClassInfo, ...] = MARITIME_CLASSES
-    size: tuple[int, int] = (384, 512)
+    size: tuple[int, int] = BUNDLED_SIZE
     mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
     std: tuple[float, float, float] = (0.229, 0.224, 0.225)
-    refine: Refine = "safe"
+    refine: Refine = "off"
     n_segments: int = 2000
     compactness: float = 10.0
-    strength: float = 1.0
+    strength: tuple[float, ...] = (1.0,)
+    """Of recolouring: one for all classes, or one for each."""
+    sensitivity: float = 0.0
+    """What is taken from the logits of the water classes."""
     training_data: str = ""
     license: str = ""
     data_fingerprint: str = ""
+
+    def __post_init__(self) -> None:
+        check_input_size(self.size)
+        check_recoloring(len(self.classes), self.refine, self.strength)
+        if not abs(self.sensitivity) <= MAX_SENSITIVITY:
+            raise InputError(
+                f"sensitivity must be from -{MAX_SENSITIVITY} to {MAX_SENSITIVITY}, "
+                f"got {self.sensitivity}"
+            )
+        if not (len(self.mean) == len(self.std) == 3 and min(self.std) > 0):
+            raise InputError("mean and std must be three numbers each, and std above 0")
+
+    def obstacle_ids(self) -> list[int]:
+        """The ids of the classes whose role is obstacle."""
+        return [i for i, c in enumerate(self.classes) if c.role == "obstacle"]
+
+    def bias(self) -> list[float]:
+        """What ``sensitivity`` adds to each class's logit."""
+        return [-float(self.sensitivity) * (c.role == "water") for c in self.classes]
+
+    def levels(self) -> tuple[list[float], list[float]]:
+        """Each channel's gain and offset, from 0–255 to the network's input."""
+        pairs = list(zip(self.mean, self.std, strict=True))
+        return [1 / (255 * std) for _, std in pairs], [-mean / std for mean, std in pairs]
 
     def to_metadata(self) -> dict[str, str]:
         """The string table stored in a model file's header."""
@@ -70,10 +104,19 @@ class ModelInfo:
             version = fields.pop("format_version")
             if version <= FORMAT_VERSION:
                 fields["classes"] = tuple(map(ClassInfo.from_dict, fields["classes"]))
-                return cls(**fields | {key: tuple(fields[key]) for key in ("size", "mean", "std")})
+                lists = ("size", "mean", "std", "strength")
+                return cls(**fields | {key: tuple(fields[key]) for key in lists})
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{source} has damaged metadata ({error!r})") from error
         raise InputError(f"{source} has model format {version}: upgrade usvs-ext to open it")
+
+
+def find_model(model: str | os.PathLike[str] | None) -> Path:
+    """A model's file, given its path, the name of a bundled one, or None for the default."""
+    path = BUNDLED_MODEL if model is None else NAMED_MODELS.get(str(model), Path(model))
+    if not path.is_file():
+        raise InputError(f"{path}: no such model file")
+    return path
 
 
 def check_input_size(size: tuple[int, int]) -> None:

@@ -1,10 +1,13 @@
 """The compiled kernels, and the choice among their instruction sets. Needs no torch."""
 
+import ctypes
 import importlib
 import os
+import re
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from usvs_ext.errors import InputError
@@ -17,6 +20,7 @@ except ModuleNotFoundError as error:
         "kernels. Start Python outside the source folder, or install with `pip install -e .`"
     ) from error
 
+_LIBRARY = ctypes.CDLL(_C.__file__)
 DTYPES = ("float32", "float64", "float16", "bfloat16", "uint8", "int32")
 _LEVELS = {"baseline": 0, "neon": 0, "avx2": 1, "avx512": 2}
 
@@ -35,7 +39,33 @@ instruction_set = _choose_instruction_set()
 cpu: ModuleType = getattr(_C, instruction_set)
 
 
-def array_view(array: NDArray[Any]) -> View:
-    """The view of a NumPy array, which the caller must keep alive."""
+def check_device_name(device: object) -> str:
+    """The name of a device that the kernels are written for, or ``"auto"``."""
+    if not re.fullmatch(r"auto|cpu|cuda(:\d{1,2})?", name := str(device)):
+        raise InputError(f"device must be auto, cpu, cuda or cuda:N, got {name!r}")
+    return name
+
+
+def thread_count() -> int:
+    """OpenMP's, which follows ``OMP_NUM_THREADS``, the process's affinity and torch's setting."""
+    return _C.Context(0).threads
+
+
+def rest() -> None:
+    """End this thread's OpenMP workers, which would spin for milliseconds in an engine's way.
+
+    They come back with the next kernel.
+    """
+    if pause := getattr(_LIBRARY, "omp_pause_resource_all", None):  # OpenMP 5
+        pause(1)
+
+
+def run(kernel: str, *arguments: Any, threads: int = 0) -> None:
+    """Run a CPU kernel on NumPy arrays, by default on all threads."""
+    views = [_view(a) if isinstance(a, np.ndarray) else a for a in arguments]
+    getattr(cpu, kernel)(_C.Context(threads), *views)
+
+
+def _view(array: NDArray[Any]) -> View:
     strides = tuple(stride // array.itemsize for stride in array.strides)
     return array.ctypes.data, DTYPES.index(array.dtype.name), array.shape, strides

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from usvs_ext import native
 from usvs_ext.errors import InputError
-from usvs_ext.slic_plan import MAX_SEGMENTS, plan_slic
+from usvs_ext.slic_plan import MAX_SEGMENTS, SlicPlan, plan_slic
 
 __all__ = ["slic"]
 
@@ -53,15 +53,17 @@ def slic(
         min_size_factor if enforce_connectivity else None,
         start_label,
     )
-    pixels = _blur(_to_uint8(pixels), sigma)
-    labels = np.empty((height, width), np.int32)
-    native.cpu.slic(
-        native._C.Context(0),
-        native.array_view(pixels.transpose(2, 0, 1)[None]),
-        None if inside is None else native.array_view(inside[None, None]),
-        native._C.SlicSettings(*plan),
-        native.array_view(labels[None, None]),
-    )
+    return label_pixels(_blur(_to_uint8(pixels), sigma), plan, inside)
+
+
+def label_pixels(
+    pixels: NDArray[np.uint8], plan: SlicPlan, inside: NDArray[np.uint8] | None = None
+) -> NDArray[np.int32]:
+    """The kernel's labels for an (H, W, C) picture."""
+    labels = np.empty(pixels.shape[:2], np.int32)
+    mask = None if inside is None else inside[None, None]
+    settings = native._C.SlicSettings(*plan)
+    native.run("slic", pixels.transpose(2, 0, 1)[None], mask, settings, labels[None, None])
     return labels
 
 

@@ -1,16 +1,22 @@
 """The ``usvs`` command. Each subcommand parses, calls one public function and prints."""
 
 import io
+import signal
 import sys
 
 import typer
 
 from usvs_ext.cli import data
+from usvs_ext.cli.deploy import benchmark, export
 from usvs_ext.cli.evaluate import evaluate
 from usvs_ext.cli.info import info
 from usvs_ext.cli.predict import demo, predict
 from usvs_ext.cli.train import train
 from usvs_ext.errors import InputError
+from usvs_ext.media.addresses import redact
+
+LEFT_OUT = ("torch", "timm", "safetensors", "matplotlib", "tensorboard", "onnx", "onnxscript")
+"""What an install for prediction alone lacks."""
 
 app = typer.Typer(
     help="Find water, sky and obstacles in a boat's camera frames.",
@@ -18,7 +24,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (predict, demo, train, evaluate, info):
+for command in (predict, demo, train, evaluate, export, benchmark, info):
     app.command()(command)
 app.add_typer(data.app, name="data")
 
@@ -27,8 +33,14 @@ def main() -> None:
     """Run the command line. Bad input ends in a short message and status 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # names may hold what the terminal can't show
         sys.stdout.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that files are finished
     try:
         app()
     except (InputError, OSError) as error:
-        print(f"usvs: {error}", file=sys.stderr)
-        sys.exit(2)
+        problem = redact(str(error))
+    except ModuleNotFoundError as error:
+        if error.name not in LEFT_OUT:
+            raise
+        problem = f"this needs {error.name}, which is not installed: `pip install .` adds it"
+    print(f"usvs: {problem}", file=sys.stderr)
+    sys.exit(2)

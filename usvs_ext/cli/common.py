@@ -17,6 +17,7 @@ from rich.text import Text
 
 import usvs_ext
 from usvs_ext.errors import InputError
+from usvs_ext.media.addresses import redact
 from usvs_ext.progress import OnStep
 
 LOG_SECONDS = 30
@@ -30,7 +31,16 @@ Classes = Annotated[
 ]
 Out = Annotated[Path, typer.Option(help="A new or empty folder for the results.")]
 Model = Annotated[
-    Path | None, typer.Option(help="A .safetensors model file.", show_default="the bundled one")
+    str | None,
+    typer.Option(help="A .safetensors or .onnx file, bundled or full.", show_default="bundled"),
+]
+Engine = Annotated[str, typer.Option(help="auto, openvino, onnxruntime or torch.")]
+Sensitivity = Annotated[
+    float | None,
+    typer.Option(
+        help="From -10 to 10. Higher finds more obstacles, and more false ones.",
+        show_default="the model's",
+    ),
 ]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 SIZE_HELP = "The network's input as HEIGHTxWIDTH."
@@ -41,26 +51,34 @@ Refine = Annotated[
 ]
 
 
-def parse_size(text: str) -> tuple[int, int]:
+def parse_size(text: str | None, option: str = "--size") -> tuple[int, int] | None:
     """``384x512`` as (384, 512)."""
+    if text is None:
+        return None
     match = re.fullmatch(r"\s*(\d+)\s*[xX×,]\s*(\d+)\s*", text)
     if not match:
-        raise InputError(f"--size must be HEIGHTxWIDTH, such as 384x512, got {text!r}")
+        raise InputError(f"{option} must be HEIGHTxWIDTH, such as 384x512, got {text!r}")
     return int(match[1]), int(match[2])
 
 
 def make_segmenter(
-    model: Path | None, device: str, size: str | None, refine: Any
+    model: str | None,
+    device: str,
+    engine: str,
+    size: str | None,
+    refine: Any,
+    sensitivity: float | None,
+    **more: Any,
 ) -> "usvs_ext.Segmenter":
     """The ``Segmenter`` that the shared options ask for."""
-    shape = None if size is None else parse_size(size)
-    return usvs_ext.Segmenter(model, device=device, size=shape, refine=refine)
+    settings = {"size": parse_size(size), "refine": refine, "sensitivity": sensitivity}
+    return usvs_ext.Segmenter(model, device=device, engine=engine, **settings, **more)
 
 
 def report_problems(problems: Sequence[str]) -> None:
     """Name each on stderr, and if there are any, end with status 2."""
     for problem in problems:
-        print(f"usvs: {problem}", file=sys.stderr)
+        print(f"usvs: {redact(problem)}", file=sys.stderr)
     if problems:
         raise typer.Exit(2)
 
@@ -91,7 +109,11 @@ def progress_bar() -> Iterator[OnStep]:
         TimeRemainingColumn(),
     )
     with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
+        *columns,
+        console=console,
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+        disable=not console.is_terminal,
     ) as bar:
         task, due = bar.add_task("starting", total=1), time.monotonic() + LOG_SECONDS
 

@@ -9,9 +9,11 @@ from usvs_ext.cli.common import (
     Classes,
     Data,
     Device,
+    Engine,
     Model,
     Out,
     Refine,
+    Sensitivity,
     Size,
     make_segmenter,
     print_table,
@@ -57,14 +59,18 @@ def prelabel(
     folder: Annotated[Path, typer.Argument(help="Pictures. A Labelme file is put beside each.")],
     model: Model = None,
     device: Device = "auto",
+    engine: Engine = "auto",
     size: Size = None,
     refine: Refine = None,
+    sensitivity: Sensitivity = None,
 ) -> None:
     """Write model-labelled Labelme files for a person to correct."""
     from usvs_ext.preparing.prelabel import prelabel
 
     with progress_bar() as on_step:
-        done = prelabel(folder, make_segmenter(model, device, size, refine), on_step)
+        done = prelabel(
+            folder, make_segmenter(model, device, engine, size, refine, sensitivity), on_step
+        )
     print(f"{len(done.ranking)} model-labelled, {len(done.edited)} with edited labels left alone")
     print(f"{done.review} lists them, least certain first")
     report_problems(done.problems)

@@ -10,8 +10,10 @@ from usvs_ext.cli.common import (
     Classes,
     Data,
     Device,
+    Engine,
     Model,
     Refine,
+    Sensitivity,
     Size,
     make_segmenter,
     print_table,
@@ -35,16 +37,25 @@ def evaluate(
         Path | None, typer.Option(help="A new folder for the report and its pictures.")
     ] = None,
     device: Device = "auto",
+    engine: Engine = "auto",
     size: Size = None,
     refine: Refine = None,
+    sensitivity: Sensitivity = None,
+    curve: Annotated[
+        bool, typer.Option("--curve", help="Also score over a range of sensitivities.")
+    ] = False,
 ) -> None:
     """Score a model, or another tool's masks, on labelled pictures."""
     from usvs_ext.evaluation.evaluate import evaluate
 
-    if predictions and (model or size or refine):
-        raise InputError("--predictions can't go with --model, --size or --refine")
+    if predictions and (model or size or refine or sensitivity is not None):
+        raise InputError("--predictions can't go with --model, --size, --refine or --sensitivity")
     with progress_bar() as on_step:
-        segmenter = None if predictions else make_segmenter(model, device, size, refine)
+        segmenter = (
+            None
+            if predictions
+            else make_segmenter(model, device, engine, size, refine, sensitivity)
+        )
         report = evaluate(
             data,
             segmenter,
@@ -52,6 +63,7 @@ def evaluate(
             split=split,
             classes=classes,
             out=out,
+            curve=curve,
             on_step=on_step,
         )
     if as_json:
@@ -65,8 +77,9 @@ def _print_report(report: dict[str, Any]) -> None:
     if count := report["model_labelled_frames"]:
         print(f"{count} are model-labelled and unedited: on those, this is agreement, not accuracy")
     stages = {stage.replace("_", " "): scores for stage, scores in report["scores"].items()}
-    summaries = [_summary(scores) for scores in stages.values()]
-    print_table(["", *stages], [[key, *(s[key] for s in summaries)] for key in summaries[0]])
+    print_summaries(stages)
+    if points := [{"sensitivity": f"{p['sensitivity']:+g}"} | _summary(p) for p in report["curve"]]:
+        print_table(list(points[0]), [list(point.values()) for point in points])
     for stage, scores in stages.items():
         rows = [
             [name, *(v if own["iou"] is not None else "absent" for v in own.values())]
@@ -84,8 +97,14 @@ def _print_report(report: dict[str, Any]) -> None:
     )
 
 
+def print_summaries(columns: dict[str, dict[str, Any]]) -> None:
+    """The headline scores of several runs, side by side."""
+    summaries = [_summary(scores) for scores in columns.values()]
+    print_table(["", *columns], [[key, *(s[key] for s in summaries)] for key in summaries[0]])
+
+
 def _summary(scores: dict[str, Any]) -> dict[str, Any]:
-    rows = {"mIoU": scores["miou"], "mPA": scores["mpa"]}
+    rows = {"mIoU": scores["miou"], "mPA": scores["mpa"], "boundary F": scores["boundary_f"]}
     if small := scores.get("small_obstacles"):
         rows["small obstacles found"] = f"{small['found']} of {small['total']}"
         rows["false blobs"] = scores["false_blobs"]

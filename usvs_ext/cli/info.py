@@ -13,15 +13,16 @@ def info(
     ] = False,
     device: Device = "auto",
 ) -> None:
-    """Show which kernels, device and model are in use."""
-    from usvs_ext.devices import pick_device
-    from usvs_ext.diagnostics import check_ops, describe
+    """Show which kernels, engine, device and model are in use."""
+    from usvs_ext.inference.installation import describe
 
-    chosen = pick_device(device)
-    for name, value in describe().items():
+    for name, value in describe(device).items():
         print(f"{name:<14} {value}")
     if check:
-        print(f"\nOps on {chosen} against their twins")
+        from usvs_ext.devices import pick_device
+        from usvs_ext.diagnostics import check_ops
+
+        print(f"\nOps on {pick_device(device)} against their twins")
         verdicts = []
         for name, agrees in check_ops(device):
             print(f"{'ok' if agrees else 'WRONG':<6} {name}")

@@ -25,12 +25,12 @@ def train(
         typer.Option(
             "--init",
             "--model",
-            help="bundled, imagenet, random or a model file.",
+            help="bundled, full, imagenet, random or a model file.",
             show_default="bundled, if it fits",
         ),
     ] = None,
     architecture: Annotated[
-        str | None, typer.Option(help="usvs-net, deeplabv3+, deeplabv3 or fcn.")
+        str | None, typer.Option(help="usvs-net, usvs-net-compact, deeplabv3+, deeplabv3 or fcn.")
     ] = None,
     encoder: Annotated[
         str | None, typer.Option(help="mobilenetv2, resnet101, xception or another timm name.")
@@ -47,6 +47,9 @@ def train(
         int | None, typer.Option(help="For all processes together.", show_default="8")
     ] = None,
     learning_rate: Annotated[float | None, typer.Option(help="At its peak.")] = None,
+    grow: Annotated[
+        float | None, typer.Option(help="The share of the epochs in which pictures are smaller.")
+    ] = None,
     loss: Annotated[str | None, _one_of("loss")] = None,
     augmentation: Annotated[str | None, _one_of("augmentation")] = None,
     precision: Annotated[str | None, _one_of("precision")] = None,
@@ -61,15 +64,17 @@ def train(
         architecture=architecture,
         encoder=encoder,
         blocks=dict(switch.partition("=")[::2] for switch in block or ()),
-        size=None if size is None else parse_size(size),
+        size=parse_size(size),
         epochs=epochs,
         batch_size=batch_size,
         learning_rate=learning_rate,
+        grow=grow,
         loss=loss,
         augmentation=augmentation,
         precision=precision,
         seed=seed,
     )
+    from usvs_ext.models import read_model_info
     from usvs_ext.training.checkpoint import read_run
     from usvs_ext.training.loop import train
 
@@ -80,3 +85,4 @@ def train(
     if os.environ.get("RANK", "0") == "0":
         row = max(read_run(out / "last.safetensors").history, key=lambda row: row["miou"])
         print(f"Best model: {best}, with validation mIoU {row['miou']:.1f} at epoch {row['epoch']}")
+        print(f"Recolouring: {read_model_info(best).refine}")

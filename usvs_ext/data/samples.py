@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -96,3 +97,8 @@ def find_samples(part: Part, mask_suffix: str) -> tuple[list[Sample], list[str]]
             panoptic = f"{part.panoptic}/{name}.png" if part.panoptic else None
             samples.append(Sample(name, label[0], None if part.labelme else own[0], panoptic))
     return samples, problems
+
+
+def spread(samples: Sequence[Sample], most: int) -> Sequence[Sample]:
+    """No more than ``most`` of the samples, evenly spaced."""
+    return samples[:: -(-len(samples) // most)]

@@ -6,12 +6,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from usvs_ext.data.noise import Field, fractal_noise
 from usvs_ext.media.pictures import Pixels
 
 OBSTACLE, WATER, SKY = range(3)
 BUOY_COLORS = ((205, 45, 35), (235, 190, 40), (30, 125, 70), (235, 110, 35))
-
-Field = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -47,27 +46,20 @@ class _Canvas:
         self.color = np.zeros((height, width, 3), np.float32)
         self.mask = np.full((height, width), SKY, np.uint8)
 
-    def noise(self, u: NDArray[np.floating], v: NDArray[np.floating], octaves: int) -> Field:
-        """Smooth noise of about unit spread, whose largest features are one unit across."""
-        total = np.zeros(u.shape, np.float32)
-        for octave in range(octaves):
-            lattice = self.rng.standard_normal((256, 256), np.float32)
-            x, y = [(axis * 2**octave % 256).astype(np.float32) for axis in (u, v)]
-            total += cv2.remap(lattice, x, y, cv2.INTER_CUBIC, None, cv2.BORDER_WRAP) * 0.6**octave
-        return total
-
     def sky(self) -> None:
         lift = (1 - self.y / self.horizon).clip(0, 1)
         clear = _mix((205, 218, 228), (95, 145, 210), lift**0.7)
-        clouds = self.noise(self.x / self.width * 3, 3 / (lift + 0.35), 5)
+        clouds = fractal_noise(self.rng, self.x / self.width * 3, 3 / (lift + 0.35), 5)
         self.color = _mix(clear, (240, 241, 244), (clouds - 0.2) * 0.55 * lift**0.4)
 
     def shore(self) -> None:
         across = self.x[:1] / self.width
         reach = (across if self.rng.random() < 0.5 else 1 - across) - self.rng.uniform(0.25, 0.4)
-        ridge = np.sqrt(reach.clip(0)) * (0.15 + 0.02 * self.noise(across * 5, 0 * across, 6))
+        ridge = np.sqrt(reach.clip(0)) * (
+            0.15 + 0.02 * fractal_noise(self.rng, across * 5, 0 * across, 6)
+        )
         land = (self.y >= self.horizon - ridge * self.height) & (self.y < self.horizon)
-        woods = self.noise(self.x / self.width * 30, self.y / self.width * 60, 4)
+        woods = fractal_noise(self.rng, self.x / self.width * 30, self.y / self.width * 60, 4)
         self.color[land] = _mix((45, 66, 58), (112, 120, 96), 0.4 + 0.22 * woods)[land]
         self.mask[land] = OBSTACLE
         unit = max(1, self.width // 200)
@@ -84,7 +76,9 @@ class _Canvas:
         sea = slice(self.horizon, None)
         drop = (self.y[sea] - self.horizon) / self.height
         distance = 1 / (drop + 0.03)
-        waves = self.noise((self.x[sea] / self.width - 0.5) * distance * 2.2, distance * 9, 4)
+        waves = fractal_noise(
+            self.rng, (self.x[sea] / self.width - 0.5) * distance * 2.2, distance * 9, 4
+        )
         waves *= (drop * 9 + 0.15).clip(0, 1)
         base = _mix((92, 128, 156), (36, 82, 104), (drop * 2.2) ** 0.6)
         self.color[sea] = _mix(base * (1 + 0.07 * waves[..., None]), (170, 196, 218), 0.13 * waves)

@@ -15,10 +15,15 @@ class Confusion:
 
     def add(self, truth: Pixels, predicted: Pixels) -> None:
         """Count one frame. Pixels whose truth is ``UNKNOWN`` are left out."""
-        rows, columns = self.counts.shape
-        counted = truth != UNKNOWN
-        cells = truth[counted].astype(np.intp) * columns + np.minimum(predicted[counted], rows)
-        self.counts += np.bincount(cells, minlength=self.counts.size).reshape(rows, columns)
+        # Masks are long runs, so counting those is several times as fast as counting pixels.
+        truth, predicted = truth.ravel(), predicted.ravel()
+        changes = (truth[1:] != truth[:-1]) | (predicted[1:] != predicted[:-1])
+        ends = np.append(np.flatnonzero(changes), truth.size - 1)
+        counted = truth[ends] != UNKNOWN
+        lengths, ends = np.diff(ends, prepend=-1)[counted], ends[counted]
+        np.add.at(
+            self.counts, (truth[ends], np.minimum(predicted[ends], len(self.counts))), lengths
+        )
 
     def iou(self) -> NDArray[np.float64]:
         """Each class's intersection over union."""

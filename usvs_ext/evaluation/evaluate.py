@@ -17,7 +17,6 @@ from usvs_ext.data.labels import Labels
 from usvs_ext.data.samples import Labelled, Sample, files_by_name
 from usvs_ext.errors import InputError
 from usvs_ext.evaluation.matching import match_classes
-from usvs_ext.evaluation.pictures import write_confusion
 from usvs_ext.evaluation.scores import Scores
 from usvs_ext.files import PathLike, check_fresh_folder, list_files, make_fresh_folder
 from usvs_ext.media.masks import MASK_SUFFIXES, mask_notes, open_mask
@@ -28,8 +27,10 @@ from usvs_ext.progress import OnStep, stay_quiet
 
 FORMAT_VERSION = 1
 WORST_SHOWN = 8
+CURVE = (-3.0, -2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0, 3.0)
 
-Predictor = Callable[[Sample, Labelled], dict[str, Pixels]]
+Predictor = Callable[[Sample, Labelled], dict[str | float, Pixels]]
+"""Gives a mask for each sensitivity on the curve, and then for each named stage."""
 
 
 def evaluate(
@@ -40,13 +41,17 @@ def evaluate(
     split: str | None = None,
     classes: Classes = None,
     out: PathLike | None = None,
+    curve: bool = False,
     on_step: OnStep = stay_quiet,
 ) -> dict[str, Any]:
     """Every metric at the masks' own size, ready for ``json.dumps``.
 
     It scores ``segmenter`` (by default the bundled model) before and after recolouring, or else the
     masks in the folder ``predictions``. ``out`` is a new folder for the report and its pictures.
+    ``curve`` also scores the model over a range of sensitivities.
     """
+    if curve and predictions:
+        raise InputError("a curve needs a model: masks have no sensitivity")
     if out:
         check_fresh_folder(Path(out))
     dataset = open_dataset(data, classes)
@@ -59,7 +64,7 @@ def evaluate(
         split, samples = _choose(
             dataset, split, segmenter.info.data_fingerprint == dataset.fingerprint()
         )
-        own_classes, predict = segmenter.info.classes, _from_model(segmenter)
+        own_classes, predict = segmenter.info.classes, _from_model(segmenter, curve)
     matching = match_classes(dataset.labels.classes, own_classes)
     facts = dataset.require_whole(
         samples, lambda s: (s.by_model, matching.of_truth[s.mask].min() != UNKNOWN)
@@ -67,7 +72,7 @@ def evaluate(
     if not any(labelled for _, labelled in facts):
         raise InputError(f"the `{split}` frames have no labelled pixels")
 
-    scores: dict[str, Scores] = defaultdict(lambda: Scores(matching.classes))
+    scores: dict[str | float, Scores] = defaultdict(lambda: Scores(matching.classes))
     worst: list[tuple[tuple[int, float], int, Any]] = []
     for done, sample in enumerate(samples):
         labelled, panoptic = sample.read(dataset.labels), _panoptic(sample)
@@ -92,7 +97,12 @@ def evaluate(
         "split": split,
         "frames": len(samples),
         "model_labelled_frames": sum(by_model for by_model, _ in facts),
-        "scores": {stage: own.to_dict() for stage, own in scores.items()},
+        "scores": {stage: own.to_dict() for stage, own in scores.items() if isinstance(stage, str)},
+        "curve": [
+            {"sensitivity": point, **own.to_dict()}
+            for point, own in scores.items()
+            if isinstance(point, float)
+        ],
         "worst": [
             {
                 "name": samples[i].name,
@@ -121,10 +131,14 @@ def _choose(dataset: Dataset, split: str | None, trained_on_it: bool) -> tuple[s
     return split, dataset.train_and_val()[split == "val"]
 
 
-def _from_model(segmenter: "usvs_ext.Segmenter") -> Predictor:
-    def predict(sample: Sample, labelled: Labelled) -> dict[str, Pixels]:
-        refined, plain, _ = segmenter.examine(labelled.picture)
-        return {"before_recoloring": plain.mask, "after_recoloring": refined.mask}
+def _from_model(segmenter: "usvs_ext.Segmenter", curve: bool) -> Predictor:
+    variants: dict[str | float, dict[str, Any]] = {s: {"sensitivity": s} for s in CURVE if curve}
+    variants["before_recoloring"] = {"refine": "off"}
+
+    def predict(sample: Sample, labelled: Labelled) -> dict[str | float, Pixels]:
+        result = segmenter(labelled.picture)
+        revised = zip(variants, segmenter.revise(result, *variants.values()), strict=True)
+        return {key: own.mask for key, own in revised} | {"after_recoloring": result.mask}
 
     return predict
 
@@ -145,7 +159,7 @@ def _from_folder(
         binary = Labels(labels.classes, {0: ids[0], 1: 1 - ids[0]})
         labels = settle_255(binary, (paths[0] for paths in found.values()))
 
-    def predict(sample: Sample, labelled: Labelled) -> dict[str, Pixels]:
+    def predict(sample: Sample, labelled: Labelled) -> dict[str | float, Pixels]:
         path = Path(found[sample.name][0])
         picture = open_mask(path)
         try:
@@ -165,9 +179,13 @@ def _panoptic(sample: Sample) -> Pixels | None:
 
 
 def _write(out: Path, report: dict[str, Any], views: list[Any], scores: Scores) -> None:
+    from usvs_ext.evaluation.pictures import write_confusion, write_curve  # matplotlib is slow
+
     make_fresh_folder(out)
     (out / "report.json").write_text(json.dumps(report, indent=1) + "\n")
     write_confusion(out / "confusion.png", scores)
+    if report["curve"] and "false_blobs" in report["curve"][0]:
+        write_curve(out / "curve.png", report["curve"])
     cells: list[Any] = []
     for frame, pictures in zip(report["worst"], views, strict=True):
         verdict = f"{frame['small_obstacles_missed']} missed, {frame['wrong_share']:.1%} wrong"

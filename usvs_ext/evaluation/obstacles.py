@@ -16,14 +16,13 @@ SMALL_AREAS, SURROUND, FOUND_SHARE, WATER_MARGIN = (4, 200), 3, 0.25, 5
 LARS_STATIC, LARS_DYNAMIC, LARS_FOUND_SHARE = 1, (11, 12, 13, 14, 15, 16, 17, 19), 0.7
 
 
-def _grow(mask: Pixels, reach: int) -> Pixels:
+def grow(mask: Pixels, reach: int) -> Pixels:
+    """Dilate by a square."""
     return np.asarray(cv2.dilate(mask, np.ones((2 * reach + 1,) * 2, np.uint8)))
 
 
 def _blobs_in_open_water(predicted: Pixels, water: Pixels, margin: int) -> int:
-    return (
-        cv2.connectedComponents(predicted & (1 - _grow(1 - water, margin)), connectivity=8)[0] - 1
-    )
+    return cv2.connectedComponents(predicted & (1 - grow(1 - water, margin)), connectivity=8)[0] - 1
 
 
 def count_small_obstacles(
@@ -46,7 +45,7 @@ def count_small_obstacles(
             max(0, top - reach) : top + height + reach, max(0, left - reach) : left + width + reach
         ]
         piece = pieces[box] == index
-        surround = (_grow(piece.view(np.uint8), reach) > 0) & ~piece & (ignored[box] == 0)
+        surround = (grow(piece.view(np.uint8), reach) > 0) & ~piece & (ignored[box] == 0)
         if 2 * water[box][surround].sum() > surround.sum():
             counts["small"] += 1
             counts["found"] += bool(predicted[box][piece].mean() >= FOUND_SHARE)
@@ -61,15 +60,12 @@ def count_lars(panoptic: Pixels, water: Pixels, predicted: Pixels, right: Pixels
     instances, claimed = panoptic.astype(np.int32) @ [1, 1 << 8, 1 << 16], predicted & (1 - static)
     for instance in np.unique(instances[dynamic]):
         piece = (instances == instance).view(np.uint8)
-        covered = np.count_nonzero(claimed & _grow(piece, 3))
+        covered = np.count_nonzero(claimed & grow(piece, 3))
         counts[
             "lars_tp" if covered > LARS_FOUND_SHARE * np.count_nonzero(piece) else "lars_fn"
         ] += 1
     band = (
-        _grow(static, 5)
-        & _grow(water, 5)
-        & (static | water)
-        & (1 - _grow(dynamic.view(np.uint8), 3))
+        grow(static, 5) & grow(water, 5) & (static | water) & (1 - grow(dynamic.view(np.uint8), 3))
     )
     counts.update(
         edge_pixels=int(np.count_nonzero(band)), edge_right=int(np.count_nonzero(band & right))

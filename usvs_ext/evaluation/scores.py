@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from usvs_ext.evaluation.boundaries import boundary_f, count_boundaries
 from usvs_ext.evaluation.confusion import Confusion
 from usvs_ext.evaluation.obstacles import count_lars, count_small_obstacles
 from usvs_ext.media.masks import with_role
@@ -32,6 +33,7 @@ class Scores:
         water = with_role(truth, self.classes, "water")
         counts = count_small_obstacles(obstacle, water, ignored, claimed)
         self.counts.update(counts)
+        self.counts.update(count_boundaries(truth, predicted))
         if panoptic is not None:
             self.counts.update(count_lars(panoptic, water, claimed, right))
         return counts["small"] - counts["found"], 1 - float((right | ignored).mean())
@@ -48,6 +50,7 @@ class Scores:
         found: dict[str, Any] = {
             "miou": _rounded(confusion.miou()),
             "mpa": _rounded(float(np.nanmean(confusion.recall()))),
+            "boundary_f": _rounded(boundary_f(counts)),
             "classes": {
                 c.name: {key: _rounded(values[i]) for key, values in columns.items()}
                 for i, c in enumerate(self.classes)

@@ -1,24 +1,28 @@
-"""Segmenting files, and writing masks, overlays and ``results.jsonl``."""
+"""Segmenting files or a live camera into masks, overlays and records. The three steps overlap."""
 
-import json
+import os
+import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
-
-from PIL import Image
+from functools import partial
+from itertools import chain, islice
 
 from usvs_ext.errors import InputError
-from usvs_ext.files import PathLike, make_fresh_folder
+from usvs_ext.files import PathLike
+from usvs_ext.inference.outputs import Outputs, Record, check_destination
 from usvs_ext.inference.result import FORMAT_VERSION, Result
 from usvs_ext.inference.segmenter import Segmenter
-from usvs_ext.media.masks import write_mask
+from usvs_ext.inference.stream import Update, stream
+from usvs_ext.media.addresses import is_live
+from usvs_ext.media.pictures import Pixels, read_picture
 from usvs_ext.media.sources import Source, find_sources
-from usvs_ext.media.video import VideoWriter, count_frames, read_video
+from usvs_ext.media.video import count_frames, read_video
 from usvs_ext.progress import OnStep, stay_quiet
 
-Record = dict[str, Any]
+Read = tuple[Source, tuple[int, float] | None, Pixels | InputError]
+"""A source, a frame's index and time if it is a video, and the pixels or the lack of them."""
 
 
 @dataclass
@@ -29,82 +33,121 @@ class Summary:
     unusable: int = 0
     problems: list[str] = field(default_factory=list)
 
+    def count(self, result: Result) -> None:
+        self.frames += 1
+        self.unusable += bool(result.problem)
+
 
 def predict(
-    sources: PathLike | Sequence[PathLike],
+    sources: PathLike | int | Sequence[PathLike | int],
     out: PathLike,
     segmenter: Segmenter | None = None,
     *,
-    overlays: bool = True,
+    masks: bool | None = None,
+    overlays: bool | None = None,
+    seconds: float | None = None,
     on_step: OnStep = stay_quiet,
 ) -> Summary:
-    """Segment pictures, folders and videos into the new or empty folder ``out``.
+    """Segment pictures, folders and videos, or one live source, into the new folder ``out``.
 
-    A bad file is recorded and the rest go on. ``on_step`` is given the share done and a status.
+    With ``out="-"`` the records go to stdout. Masks and overlays are written by default only for
+    files. A bad file is recorded and the rest go on. A live run ends after ``seconds``, or at
+    Ctrl-C. ``on_step`` is given the share done and a status.
     """
-    found, problems = find_sources(sources)
+    given = [sources] if isinstance(sources, str | int | os.PathLike) else list(sources)
+    check_destination(out, masks, overlays)
+    if any(map(is_live, given)):
+        if len(given) > 1:
+            raise InputError("a camera or stream must be the only source")
+        updates = stream(
+            given[0] if isinstance(given[0], int) else str(given[0]), segmenter, seconds=seconds
+        )
+        with closing(updates):
+            first = list(islice(updates, 1))  # so a wrong camera leaves no folder behind
+            with closing(Outputs(out, bool(masks), bool(overlays))) as outputs:
+                return _write_live(chain(first, updates), outputs, on_step)
+    if seconds is not None:
+        raise InputError("seconds is for a camera or stream")
+    found, problems = find_sources(list(map(str, given)))
     segmenter = segmenter or Segmenter()
-    make_fresh_folder(Path(out))
-    summary = write_predictions(found, Path(out), segmenter, overlays, on_step)
+    with closing(Outputs(out, masks is not False, overlays is not False)) as outputs:
+        summary = write_predictions(found, outputs, segmenter, on_step)
     summary.problems += problems
     return summary
 
 
 def write_predictions(
-    found: Sequence[Source],
-    out: Path,
-    segmenter: Segmenter,
-    overlays: bool = True,
-    on_step: OnStep = stay_quiet,
+    found: Sequence[Source], outputs: Outputs, segmenter: Segmenter, on_step: OnStep = stay_quiet
 ) -> Summary:
-    """The work of ``predict``, once its sources are found and its folder is made."""
-    outputs, summary = _Outputs(out, segmenter, overlays), Summary()
+    """The work of ``predict`` on files, once they are found and its folder is made."""
+    summary, failed = Summary(), set[Source]()
     total = sum(count_frames(source.path) if source.is_video else 1 for source in found)
-    with (out / "results.jsonl").open("x", buffering=1) as lines:
-        for source in found:
+    reads = _read(found, failed)
+    with ThreadPoolExecutor(1) as reader:
+        ahead = reader.submit(next, reads, None)
+        while read := ahead.result():
+            ahead = reader.submit(next, reads, None)
+            source, frame, pixels = read
+            if source in failed:
+                continue
             head = {"format_version": FORMAT_VERSION, "source": str(source.path)}
             try:
-                for record in outputs.video(source) if source.is_video else outputs.picture(source):
-                    lines.write(json.dumps(head | record) + "\n")
-                    summary.frames += 1
-                    summary.unusable += record["status"] == "unusable"
-                    on_step(min(1, summary.frames / total), f"{summary.frames}/{total} frames")
+                if isinstance(pixels, InputError):
+                    raise pixels
+                result = segmenter(pixels)
             except InputError as error:
-                summary.problems.append(str(error))
-                lines.write(json.dumps(head | {"status": "error", "problem": str(error)}) + "\n")
+                failed.add(source)
+                summary.problems.append(
+                    str(error) if error is pixels else f"{source.path}: {error}"
+                )
+                outputs.add((head | {"status": "error", "problem": summary.problems[-1]}).copy)
+                continue
+            outputs.add(partial(_record, head, frame, result), result, source.name, frame)
+            summary.count(result)
+            on_step(min(1, summary.frames / total), f"{summary.frames}/{total} frames")
     return summary
 
 
-@dataclass
-class _Outputs:
-    folder: Path
-    segment: Segmenter
-    overlays: bool
-
-    def picture(self, source: Source) -> Iterator[Record]:
-        result = self.segment(source.path)
-        if self.overlays:
-            Image.fromarray(result.overlay()).save(
-                self._place(f"overlays/{source.name}.jpg"), quality=90
-            )
-        yield self._record(result, f"masks/{source.name}.png", None, None)
-
-    def video(self, source: Source) -> Iterator[Record]:
-        name = f"overlays/{source.name}.mp4"
-        with closing(VideoWriter(self.folder / name)) as writer:
+def _read(found: Sequence[Source], failed: set[Source]) -> Iterator[Read]:
+    for source in found:
+        try:
+            if not source.is_video:
+                yield source, None, read_picture(source.path)
+                continue
             for frame in read_video(source.path):
-                result = self.segment(frame.pixels())
-                if self.overlays:
-                    self._place(name)
-                    writer.write(result.overlay(), frame.time)
-                mask = f"masks/{source.name}/{frame.index:06}.png"
-                yield self._record(result, mask, frame.index, round(frame.time, 6))
+                if source in failed:
+                    break
+                yield source, (frame.index, round(frame.time, 6)), frame.pixels()
+        except InputError as error:
+            yield source, None, error
 
-    def _record(self, result: Result, mask: str, frame: int | None, time: float | None) -> Record:
-        write_mask(self._place(mask), result.mask, result.classes, by_model=True)
-        return {"frame": frame, "time": time, "mask": mask} | result.to_dict()
 
-    def _place(self, name: str) -> Path:
-        path = self.folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        return path
+def _record(head: Record, frame: tuple[int, float] | None, result: Result) -> Record:
+    index, seconds = frame or (None, None)
+    return head | {"frame": index, "time": seconds} | result.to_dict()
+
+
+def _write_live(updates: Iterator[Update], outputs: Outputs, on_step: OnStep) -> Summary:
+    summary, start = Summary(), time.monotonic()
+    try:
+        for update in updates:
+            frame = update.frame or 0, time.monotonic() - start
+            outputs.add(
+                partial(_live_record, update, time.monotonic()), update.result, "live", frame
+            )
+            if update.result:
+                summary.count(update.result)
+            on_step(0, update.status + (f": {update.problem}" if update.problem else ""))
+    except KeyboardInterrupt:
+        pass  # the usual way to end
+    if not summary.frames:
+        summary.problems.append("no frame came from the camera")
+    return summary
+
+
+def _live_record(update: Update, queued: float) -> Record:
+    """Its delay runs until it is about to be written."""
+    record = update.to_dict()
+    if update.delay is not None:
+        record["delay"] = round(update.delay + time.monotonic() - queued, 4)
+    return record

@@ -1,7 +1,7 @@
 """What was seen in one frame."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -12,33 +12,33 @@ from numpy.typing import NDArray
 from usvs_ext.media.masks import with_role
 from usvs_ext.media.pictures import Pixels
 from usvs_ext.media.sheets import tint
-from usvs_ext.model_info import ClassInfo
+from usvs_ext.model_info import UNKNOWN, ClassInfo
+from usvs_ext.navigation.camera import Camera, View
+from usvs_ext.navigation.obstacles import Obstacle, find_obstacles
+from usvs_ext.navigation.scan import Scan, scan_water
+from usvs_ext.navigation.water import navigable_water, water_edge
 
 FORMAT_VERSION = 1
 BOXED_SHARE = 0.01
 """An overlay draws a box round each obstacle that covers less of the frame than this."""
 
 
-@dataclass(frozen=True)
-class Obstacle:
-    """One 8-connected piece of obstacle. The shore is one too."""
-
-    box: tuple[int, int, int, int]
-    """Left, top, right and bottom in pixels; right and bottom are exclusive."""
-    area: int
-
-
 @dataclass(frozen=True, eq=False)
 class Result:
-    """A frame's mask and what follows from it."""
+    """A frame's mask and what follows from it, which is worked out when first asked for."""
 
     image: Pixels = field(repr=False)
     """The upright RGB frame."""
     mask: Pixels = field(repr=False)
-    """(H, W) ids into ``classes``. It is 255, unknown, all over an unusable frame."""
+    """(H, W) ids into ``classes``. It is 255, unknown, on the hull and over an unusable frame."""
     classes: Sequence[ClassInfo]
     problem: str | None = None
     """Why the frame is unusable, if it is."""
+    scores: NDArray[np.float32] | None = field(default=None, repr=False)
+    """The network's (K, h, w) logits."""
+    hull: Pixels | None = field(default=None, repr=False)
+    """1 where the hull mask hides the view."""
+    camera: Camera | None = None
 
     @property
     def status(self) -> str:
@@ -46,30 +46,49 @@ class Result:
         return "unusable" if self.problem else "ok"
 
     @cached_property
+    def chances(self) -> NDArray[np.float32] | None:
+        """The softmax of ``scores``."""
+        if self.scores is None:
+            return None
+        odds = np.exp(self.scores - self.scores.max(0))
+        return odds / odds.sum(0)
+
+    @cached_property
     def obstacles(self) -> list[Obstacle]:
         """Every obstacle, however small, largest first."""
-        stats = cv2.connectedComponentsWithStats(
-            with_role(self.mask, self.classes, "obstacle"), connectivity=8
-        )[2]
-        found = [Obstacle((x, y, x + w, y + h), area) for x, y, w, h, area in stats[1:].tolist()]
-        return sorted(found, key=lambda obstacle: -obstacle.area)
+        ids = [c.role == "obstacle" for c in self.classes]
+        chance = None if self.chances is None else self.chances[ids].sum(0)
+        obstacle, sky = (with_role(self.mask, self.classes, role) for role in ("obstacle", "sky"))
+        return find_obstacles(obstacle, sky, self._boat, chance, self._view)
+
+    @cached_property
+    def navigable(self) -> NDArray[np.bool_]:
+        """(H, W): the water that is connected to the boat."""
+        return navigable_water(self._water, self._boat).view(bool)
 
     @cached_property
     def water_edge(self) -> NDArray[np.int32]:
-        """For each column, the top row of the water that runs unbroken from the bottom.
+        """For each column, the top row of the water that runs unbroken from the boat.
 
-        It is the frame's height where the bottom pixel is not water.
+        It is the frame's height where the first pixel past the boat is not navigable water.
         """
-        blocked = with_role(self.mask, self.classes, "water")[::-1] == 0
-        height = len(blocked)
-        return np.where(blocked.any(0), height - blocked.argmax(0), 0).astype(np.int32)
+        return water_edge(self.navigable.view(np.uint8), self._boat)
+
+    @cached_property
+    def scan(self) -> Scan | None:
+        """Free range by bearing, if there is a camera."""
+        if self._view is None:
+            return None
+        unknown = (self.mask == UNKNOWN).view(np.uint8)
+        unknown = unknown if self._boat is None else unknown | self._boat
+        return scan_water(self._view, self.navigable.view(np.uint8), unknown)
 
     def overlay(self, opacity: float = 0.4) -> Pixels:
-        """The RGB frame tinted by class, with boxes round the small obstacles."""
+        """The RGB frame tinted by class, with boxes round the small obstacles on the water."""
         picture = tint(self.image, self.mask, self.classes, opacity)
         line = max(1, round(max(self.mask.shape) / 700))
         for obstacle in self.obstacles:
-            if obstacle.area < BOXED_SHARE * self.mask.size:
+            if obstacle.waterline and obstacle.area < BOXED_SHARE * self.mask.size:
                 left, top, right, bottom = np.add(obstacle.box, np.multiply(line, [-3, -3, 2, 2]))
                 cv2.rectangle(picture, (left, top), (right, bottom), (255, 40, 40), line)
         if self.problem:
@@ -79,17 +98,35 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the pixels, ready for ``json.dumps``."""
-        shares = {
-            c.name: round(np.count_nonzero(self.mask == i) / self.mask.size, 6)
-            for i, c in enumerate(self.classes)
-        }
+
+        def share(where: NDArray[np.bool_]) -> float:
+            return round(int(np.count_nonzero(where)) / where.size, 6)
+
         return {
             "format_version": FORMAT_VERSION,
             "status": self.status,
             "problem": self.problem,
             "height": self.mask.shape[0],
             "width": self.mask.shape[1],
-            "shares": shares,
-            "obstacles": [asdict(obstacle) for obstacle in self.obstacles],
+            "shares": {c.name: share(self.mask == i) for i, c in enumerate(self.classes)},
+            "navigable_share": share(self.navigable),
+            "obstacles": [dict(vars(obstacle)) for obstacle in self.obstacles],
             "water_edge": self.water_edge.tolist(),
+            "scan": self.scan and self.scan.to_dict(),
         }
+
+    @cached_property
+    def _water(self) -> Pixels:
+        return with_role(self.mask, self.classes, "water")
+
+    @cached_property
+    def _boat(self) -> Pixels | None:
+        """The hull mask, and what the model itself takes for the boat."""
+        if not any(c.role == "own vessel" for c in self.classes):
+            return self.hull
+        seen = with_role(self.mask, self.classes, "own vessel")
+        return seen if self.hull is None else seen | self.hull
+
+    @cached_property
+    def _view(self) -> View | None:
+        return self.camera.view(*self.mask.shape) if self.camera else None

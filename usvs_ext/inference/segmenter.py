@@ -1,81 +1,125 @@
 """The way in for Python callers: a picture goes in, a ``Result`` comes out."""
 
-import os
+from collections.abc import Callable
 from dataclasses import replace
-from typing import get_args
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 
-from usvs_ext.devices import pick_device
 from usvs_ext.errors import InputError
-from usvs_ext.inference.cuda_graph import GraphedPipeline
-from usvs_ext.inference.pipeline import Pipeline
+from usvs_ext.files import PathLike
+from usvs_ext.inference import engines, stages
+from usvs_ext.inference.choice import choose
 from usvs_ext.inference.result import Result
 from usvs_ext.media.pictures import PictureLike, Pixels, read_picture
 from usvs_ext.media.usable import why_unusable
-from usvs_ext.model_info import BUNDLED_MODEL, UNKNOWN, Refine, check_input_size
-from usvs_ext.models import load_model, read_model_info
+from usvs_ext.model_info import UNKNOWN, ModelInfo, Refine, check_input_size
+from usvs_ext.navigation.camera import Camera
+from usvs_ext.navigation.hull import Hull, HullLike
+
+if TYPE_CHECKING:
+    import torch
 
 
 class Segmenter:
     """Segments pictures with the bundled model, or with the one in the file ``model``.
 
-    ``size`` is the network's input as (height, width) and ``refine`` the kind of recolouring;
-    both default to what the model file says.
+    ``size`` is the network's input as (height, width), ``refine`` the kind of recolouring, and
+    ``sensitivity`` how readily water is doubted; all default to what the model file says.
+    ``hull`` marks the boat's own parts in the frame. With a ``camera``, results have ranges.
+    ``brief`` says that only a few frames will come, so a quick start beats a quick frame.
     """
 
     def __init__(
         self,
-        model: str | os.PathLike[str] | None = None,
+        model: PathLike | None = None,
         *,
-        device: str | torch.device = "auto",
+        device: "str | torch.device" = "auto",
+        engine: str = "auto",
         size: tuple[int, int] | None = None,
         refine: Refine | None = None,
+        sensitivity: float | None = None,
+        hull: HullLike | None = None,
+        camera: Camera | None = None,
+        brief: bool = False,
     ) -> None:
-        path = BUNDLED_MODEL if model is None else model
-        info = read_model_info(path)
-        self.info = replace(
-            info,
-            size=info.size if size is None else size,
-            refine=info.refine if refine is None else refine,
-        )
-        check_input_size(self.info.size)
-        if self.info.refine not in get_args(Refine):
-            raise InputError(f"refine must be one of {', '.join(get_args(Refine))}, got {refine!r}")
-        self.device = pick_device(device)
-        on_gpu = self.device.type == "cuda"
-        dtype = torch.float16 if on_gpu else torch.float32
-        self._pipeline = Pipeline(load_model(path), self.info, self.device, dtype)
-        self._run = GraphedPipeline(self._pipeline) if on_gpu else self._pipeline
+        if size is not None:
+            check_input_size(size)
+            size = size[0], size[1]
+        self.camera, self._hull = camera, None if hull is None else Hull(hull)
+        self.path, self.engine, self.device = choose(model, engine, str(device), size, brief)
+        path = self.path
+        asked: dict[str, Any] = {"size": size, "refine": refine, "sensitivity": sensitivity}
+        asked = {key: value for key, value in asked.items() if value is not None}
+        self._segment: Callable[[Pixels], tuple[Pixels, stages.Floats]]
+        self.network: Callable[[stages.Floats], stages.Floats] | None = None
+        """The network alone, unless it is fused with the other stages on a GPU."""
+        if self.engine == "torch" and self.device != "cpu":
+            from usvs_ext.inference.cuda_graph import GraphedPipeline
+            from usvs_ext.models import load_model, read_model_info
 
-    def __call__(self, image: PictureLike) -> Result:
-        """Segment a path, a PIL image, or an RGB uint8 array of shape (H, W, 3)."""
-        frame = read_picture(image)
-        if problem := why_unusable(frame):
-            return self._unusable(frame, problem)
-        return self._result(frame, self._run(torch.from_numpy(frame)))
+            self.info: ModelInfo = replace(read_model_info(path), **asked)
+            self._segment = GraphedPipeline(load_model(path), self.info, self.device)
+            return
+        if self.engine == "torch":
+            opened = engines.open_torch(path)
+        else:
+            opener = (
+                engines.open_openvino if self.engine == "openvino" else engines.open_onnxruntime
+            )
+            opened = opener(path, self.device)
+            if size not in (None, opened.info.size):
+                raise InputError(
+                    "an ONNX file has one input size, here {}x{}: for another, use "
+                    "`usvs export --size`".format(*opened.info.size)
+                )
+        self.info, self.device = replace(opened.info, **asked), opened.device
+        self.network, self._segment = opened.run, _on_the_host(opened.run, self.info)
 
-    @torch.inference_mode()
-    def examine(self, image: PictureLike) -> tuple[Result, Result, float]:
-        """The result, the result before recolouring, and the mean chance that a cell is wrong."""
-        frame, pipeline = read_picture(image), self._pipeline
-        if problem := why_unusable(frame):
-            return self._unusable(frame, problem), self._unusable(frame, problem), 1.0
-        pixels = torch.from_numpy(frame).to(self.device)
-        scores = pipeline.scores(pixels)
-        refined, plain = (
-            self._result(frame, pipeline.mask(pixels, scores, superpixels))
-            for superpixels in (pipeline.superpixels(pixels), None)
-        )
-        return refined, plain, 1 - scores.float().softmax(1).amax(1).mean().item()
+    def __call__(self, image: PictureLike, camera: Camera | None = None) -> Result:
+        """Segment a path, a PIL image, or an RGB uint8 array of shape (H, W, 3).
 
-    def _result(self, frame: Pixels, mask: torch.Tensor) -> Result:
-        result = Result(frame, mask.cpu().numpy(), self.info.classes)
-        if result.mask[0, 0] == UNKNOWN:
-            return self._unusable(frame, "the network's output is not finite")
-        return result
+        ``camera`` stands in for the segmenter's own, to give this frame's pitch and roll.
+        """
+        frame, camera = read_picture(image), camera or self.camera
+        if camera:
+            camera.check_frame(frame.shape[0], frame.shape[1])
+        hull = self._hull.at(frame.shape[0], frame.shape[1]) if self._hull else None
+        problem, scores = why_unusable(frame, hull), None
+        if not problem:
+            mask, scores = self._segment(frame)
+            if not np.isfinite(scores).all():
+                problem, scores = "the network's output is not finite", None
+        if problem:
+            mask = np.full(frame.shape[:2], UNKNOWN, np.uint8)
+        return Result(frame, _hidden(mask, hull), self.info.classes, problem, scores, hull, camera)
 
-    def _unusable(self, frame: Pixels, problem: str) -> Result:
-        mask = np.full(frame.shape[:2], UNKNOWN, np.uint8)
-        return Result(frame, mask, self.info.classes, problem)
+    def revise(self, result: Result, *variants: dict[str, Any]) -> list[Result]:
+        """What each change of ``refine``, ``strength``, ``n_segments`` or ``sensitivity`` gives.
+
+        The network does not run again.
+        """
+        if result.scores is None:
+            return [result] * len(variants)
+        frame, labels, revised = result.image, dict[int, stages.Superpixels](), []
+        for info in (replace(self.info, **changes) for changes in variants):
+            if labels.get(info.n_segments) is None:
+                labels[info.n_segments] = stages.superpixels(frame, info)
+            mask = stages.decide(result.scores, frame, labels[info.n_segments], info)
+            revised.append(replace(result, mask=_hidden(mask, result.hull)))
+        return revised
+
+
+def _on_the_host(
+    network: Callable[[stages.Floats], stages.Floats], info: ModelInfo
+) -> Callable[[Pixels], tuple[Pixels, stages.Floats]]:
+    def segment(frame: Pixels) -> tuple[Pixels, stages.Floats]:
+        labels = stages.superpixels(frame, info)
+        scores = network(stages.prepare(frame, info))[0]
+        return stages.decide(scores, frame, labels, info), scores
+
+    return segment
+
+
+def _hidden(mask: Pixels, hull: Pixels | None) -> Pixels:
+    return mask if hull is None else mask | hull * np.uint8(UNKNOWN)

@@ -28,8 +28,11 @@ def palette(classes: Sequence[ClassInfo]) -> Pixels:
 
 def with_role(mask: Pixels, classes: Sequence[ClassInfo], role: Role) -> Pixels:
     """1 where the mask's class has this role, and 0 elsewhere."""
+    ids = [i for i, c in enumerate(classes) if c.role == role]
+    if len(ids) == 1:  # several times as fast as a table
+        return (mask == ids[0]).view(np.uint8)
     table = np.zeros(256, np.uint8)
-    table[: len(classes)] = [c.role == role for c in classes]
+    table[ids] = 1
     return np.asarray(cv2.LUT(mask, table), np.uint8)
 
 

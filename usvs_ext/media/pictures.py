@@ -3,7 +3,7 @@
 import io
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -32,6 +32,11 @@ def check_size(height: int, width: int) -> None:
         raise InputError(
             f"{width}x{height} is over the limit of 100 megapixels, or {MAX_SIDE} a side"
         )
+
+
+def same_shape(first: Sequence[int], second: Sequence[int]) -> bool:
+    """Whether two (height, width) sizes have the same proportions, give or take rounding."""
+    return abs(first[0] * second[1] / (first[1] * second[0]) - 1) < 0.02
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from usvs_ext.errors import InputError
 from usvs_ext.files import PathLike, list_files
+from usvs_ext.media.addresses import redact
 from usvs_ext.media.pictures import PICTURE_SUFFIXES
 from usvs_ext.media.video import VIDEO_SUFFIXES
 
@@ -42,7 +43,7 @@ def find_sources(given: PathLike | Sequence[PathLike]) -> tuple[list[Source], li
         elif path.exists():
             found[path] = Path(path.name)
         else:
-            problems.append(f"{path}: no such file or folder")
+            problems.append(f"{redact(str(path))}: no such file or folder")
     if not found:
         raise InputError("\n".join(problems) or "no sources were given")
 

@@ -8,19 +8,24 @@ from usvs_ext.media.pictures import Pixels
 DARKEST, BRIGHTEST, LEAST_DETAIL = 16, 245, 8
 
 
-def why_unusable(frame: Pixels) -> str | None:
-    """What is wrong with an RGB frame, or None if it shows something."""
+def why_unusable(frame: Pixels, hull: Pixels | None = None) -> str | None:
+    """What is wrong with an RGB frame, or None if it shows something besides the ``hull``."""
     sample = cv2.resize(frame, (256, 192), interpolation=cv2.INTER_NEAREST)
     small = cv2.resize(sample, (32, 24), interpolation=cv2.INTER_AREA)  # averages out sensor noise
+    view = np.ones((24, 32), bool)
+    if hull is not None:
+        sampled = cv2.resize(hull * 255, (256, 192), interpolation=cv2.INTER_NEAREST)
+        view = cv2.resize(sampled, (32, 24), interpolation=cv2.INTER_AREA) == 0
+        view |= not view.any()
     # Leaving out the extremes keeps a lamp or a burnt-in clock from passing for a view.
-    levels = np.sort(small.max(2), axis=None)
+    levels = np.sort(small.max(2)[view])
     if levels[-len(levels) // 30] < DARKEST:
         return "the frame is black"
-    if np.sort(small.min(2), axis=None)[len(levels) // 30] > BRIGHTEST:
+    if np.sort(small.min(2)[view])[len(levels) // 30] > BRIGHTEST:
         return "the frame is white"
     # Light through a cover makes smooth slopes. An edge, even a faint horizon, bends them.
-    wide = small.astype(np.int16)
-    bend = max(np.abs(np.diff(wide, 2, axis)).max() for axis in (0, 1))
+    wide = np.where(view[..., None], small, np.nan)
+    bend = max(np.nan_to_num(np.abs(np.diff(wide, 2, axis))).max() for axis in (0, 1))
     if bend < max(LEAST_DETAIL, _bend_from_noise(frame, np.asarray(sample))):
         return "the frame has no detail: the lens may be covered"
     return None

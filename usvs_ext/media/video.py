@@ -86,7 +86,7 @@ def read_video(path: Path, keep_damaged: bool = False) -> Iterator[Frame]:
             if packet.pts is not None:
                 end = (packet.pts + (packet.duration or 0)) * float(packet.time_base)
                 reached = max(reached, end)
-            for frame in _decode(stream, packet) if packet.stream is stream else ():
+            for frame in decode_packet(stream, packet) if packet.stream is stream else ():
                 stamp = _stamp(frame, is_avi)
                 if stamp is not None and (first is None or stamp - first < time):
                     first = stamp - (time + period)  # the start, or a clock that has restarted
@@ -112,7 +112,8 @@ def _stamp(frame: av.VideoFrame | None, is_avi: bool) -> float | None:
     )
 
 
-def _decode(stream: av.VideoStream, packet: av.Packet) -> Sequence[av.VideoFrame | None]:
+def decode_packet(stream: av.VideoStream, packet: av.Packet) -> Sequence[av.VideoFrame | None]:
+    """A packet's frames, or one None if it is damaged."""
     try:
         return [None] if packet.is_corrupt else stream.decode(packet)
     except av.InvalidDataError:

@@ -1,6 +1,7 @@
 """timm's encoders, with our layers in place of the ones that are slow on a CPU."""
 
 import logging
+from collections.abc import Sequence
 from typing import Any
 
 import timm
@@ -21,16 +22,16 @@ logging.getLogger("timm.models._builder").addFilter(
 )
 
 
-def create_encoder(name: str, pretrained: bool) -> Any:
-    """A timm network that gives its maps at stride 4 and, last, at stride 16."""
+def create_encoder(name: str, pretrained: bool, fine_strides: Sequence[int]) -> Any:
+    """A timm network that gives its maps at these strides and, last, at stride 16."""
     name = ALIASES.get(name, name)
     if ":" in name or not timm.is_model(name):  # with a colon, timm would fetch the architecture
         raise InputError(f"unknown encoder {name!r}: give a name from timm.list_models()")
     try:
         encoder: Any = timm.create_model(name, features_only=True, output_stride=16)
         strides = encoder.feature_info.reduction()
-        low = encoder.feature_info.out_indices[strides.index(4)]
-        indices = low, encoder.feature_info.out_indices[-1]
+        places = [*map(strides.index, fine_strides), -1]
+        indices = [encoder.feature_info.out_indices[place] for place in places]
     except (AssertionError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"the encoder {name!r} can't give maps at strides 4 and 16") from error
     try:

@@ -7,6 +7,7 @@ from typing import TypeVar
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from usvs_ext.models.compact import Factored7x7
 from usvs_ext.nn.norm import NormAct
 
 Model = TypeVar("Model", bound=nn.Module)
@@ -22,12 +23,15 @@ def fold_for_inference(model: Model) -> Model:
             norm, act = (
                 (after.norm, after.act) if isinstance(after, NormAct) else (after, nn.Identity())
             )
+            owner = parent
+            if isinstance(conv, Factored7x7):
+                owner, conv_name, conv = conv, "1", conv[1]
             if (
                 (in_order or isinstance(after, NormAct))
                 and isinstance(conv, nn.Conv2d)
                 and type(norm) is nn.BatchNorm2d
                 and norm.track_running_stats
             ):
-                setattr(parent, conv_name, fuse_conv_bn_eval(conv, norm))
+                setattr(owner, conv_name, fuse_conv_bn_eval(conv, norm))
                 setattr(parent, name, act)
     return model.requires_grad_(False)

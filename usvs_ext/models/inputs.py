@@ -1,4 +1,4 @@
-"""The one rule by which a frame becomes the network's input."""
+"""How a frame becomes the network's input, on any torch device."""
 
 import torch
 import torch.nn.functional as F
@@ -16,10 +16,10 @@ class Preparation(nn.Module):
     def __init__(self, info: ModelInfo) -> None:
         super().__init__()
         self.size = tuple(info.size)
-        mean, std = torch.tensor(info.mean), torch.tensor(info.std)
+        gain, offset = torch.tensor(info.levels())
         # Repeated along a row, so that the arithmetic runs over long lines and not triples.
-        self.register_buffer("gain", (1 / (255 * std)).repeat(info.size[1]))
-        self.register_buffer("offset", (-mean / std).repeat(info.size[1]))
+        self.register_buffer("gain", gain.repeat(info.size[1]))
+        self.register_buffer("offset", offset.repeat(info.size[1]))
 
     def forward(self, frame: Tensor) -> Tensor:
         x = frame[None].permute(0, 3, 1, 2)

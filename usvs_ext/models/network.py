@@ -18,23 +18,24 @@ class Network(nn.Module):
     """Maps normalised (N, 3, H, W) pictures to (N, num_classes, H, W) logits.
 
     The encoder's deep map goes through a neck. A decoder, if there is one, joins that with the
-    stride-4 map.
+    maps at ``fine_strides``.
     """
 
+    fine_strides: tuple[int, ...] = (4,)
     neck: nn.Module
     decoder: nn.Module | None
     classifier: nn.Conv2d
 
     def __init__(self, encoder: str, pretrained: bool) -> None:
         super().__init__()
-        self.encoder = create_encoder(encoder, pretrained)
-        self.low_channels, self.deep_channels = self.encoder.feature_info.channels()
+        self.encoder = create_encoder(encoder, pretrained, self.fine_strides)
+        self.low_channels, *_, self.deep_channels = self.encoder.feature_info.channels()
 
     def scores(self, images: Tensor) -> Tensor:
         """The logits at the network's own resolution, which is what ``ops.recolor`` takes."""
-        low, deep = self.encoder(images.contiguous(memory_format=torch.channels_last))
+        *fine, deep = self.encoder(images.contiguous(memory_format=torch.channels_last))
         deep = self.neck(deep)
-        return self.classifier(deep if self.decoder is None else self.decoder(low, deep))
+        return self.classifier(deep if self.decoder is None else self.decoder(*fine, deep))
 
     def forward(self, images: Tensor) -> Tensor:
         return upsample(self.scores(images).contiguous(), images.shape[2:])

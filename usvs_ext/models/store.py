@@ -10,13 +10,15 @@ from safetensors.torch import load_file, save
 
 from usvs_ext.errors import InputError
 from usvs_ext.files import atomic_write
-from usvs_ext.model_info import BUNDLED_MODEL, ModelInfo
+from usvs_ext.model_info import BUNDLED_MODEL, ModelInfo, find_model
 from usvs_ext.models.baselines import FCN, DeepLabV3, DeepLabV3Plus
+from usvs_ext.models.compact import CompactUSVSNet
 from usvs_ext.models.network import Network
 from usvs_ext.models.usvs_net import USVSNet
 
 ARCHITECTURES: dict[str, Callable[..., Network]] = {
     "usvs-net": USVSNet,
+    "usvs-net-compact": CompactUSVSNet,
     "deeplabv3+": DeepLabV3Plus,
     "deeplabv3": DeepLabV3,
     "fcn": FCN,
@@ -34,9 +36,7 @@ def create_model(name: str = "usvs-net", num_classes: int = 3, **options: Any) -
 
 def read_model_info(path: str | os.PathLike[str] = BUNDLED_MODEL) -> ModelInfo:
     """The classes, input size and other settings stored in a model file."""
-    path = Path(path)
-    if not path.is_file():
-        raise InputError(f"{path}: no such model file")
+    path = find_model(path)
     try:
         with safe_open(path, "pt") as file:
             return ModelInfo.from_metadata(file.metadata(), path)
@@ -47,7 +47,7 @@ def read_model_info(path: str | os.PathLike[str] = BUNDLED_MODEL) -> ModelInfo:
 def load_model(path: str | os.PathLike[str] = BUNDLED_MODEL) -> Network:
     """The network in a model file, in float32 and evaluation mode. Nothing is unpickled."""
     info = read_model_info(path)
-    weights = load_file(path)
+    weights = load_file(find_model(path))
     try:
         model = create_model(info.architecture, len(info.classes), pretrained=False, **info.options)
         model.load_state_dict(weights)

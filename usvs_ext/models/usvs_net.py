@@ -10,9 +10,6 @@ from usvs_ext.models.network import Network, upsample
 from usvs_ext.nn import CBAM, CSE, GCSA, MECS, MECSASPP, SE, CoordAttention, TripletAttention
 from usvs_ext.nn.layers import CBL, SeparableCBL
 
-ASPP_WIDTH = 128
-DECODER_WIDTH = 48
-
 Block = Callable[[int], nn.Module]
 BLOCKS: dict[str, Block] = {
     "gcsa": GCSA,
@@ -45,6 +42,9 @@ class GatedDecoder(nn.Module):
 class USVSNet(Network):
     """Each name in ``BLOCKS`` may be given as ``"on"``, ``"off"``, ``"se"`` or ``"cbam"``."""
 
+    pyramid_width = 128
+    decoder_width = 48
+
     def __init__(
         self,
         num_classes: int = 3,
@@ -59,16 +59,20 @@ class USVSNet(Network):
                     f"and each is on, {', '.join(STAND_INS)}"
                 )
         super().__init__(encoder, pretrained)
+        self.build_head(num_classes, switches)
+
+    def build_head(self, num_classes: int, switches: dict[str, str]) -> None:
+        """Make everything that follows the encoder."""
         blocks = {
             name: STAND_INS.get(switches.get(name, "on"), own) for name, own in BLOCKS.items()
         }
         self.neck = nn.Sequential(
             blocks["gcsa"](self.deep_channels),
             blocks["coordinate"](self.deep_channels),
-            MECSASPP(self.deep_channels, ASPP_WIDTH, attention=blocks["mecs"]),
-            SeparableCBL(ASPP_WIDTH, DECODER_WIDTH),
+            MECSASPP(self.deep_channels, self.pyramid_width, attention=blocks["mecs"]),
+            SeparableCBL(self.pyramid_width, self.decoder_width),
         )
         self.decoder = GatedDecoder(
-            self.low_channels, DECODER_WIDTH, blocks["cse"], blocks["triplet"]
+            self.low_channels, self.decoder_width, blocks["cse"], blocks["triplet"]
         )
-        self.classifier = nn.Conv2d(DECODER_WIDTH, num_classes, 1)
+        self.classifier = nn.Conv2d(self.decoder_width, num_classes, 1)

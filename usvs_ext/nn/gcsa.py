@@ -38,8 +38,8 @@ class GCSA(nn.Module):
         logits = pointwise(relu(pointwise(x, squeeze)), expand)
         layers: list[Any] = list(self.spatial_attention)
         first, norm, act, second, last_norm = layers
-        if isinstance(norm, nn.Identity):  # after fold_for_inference
-            filters = first.weight, first.bias, second.weight, second.bias
+        if isinstance(norm, nn.Identity) and isinstance(first, Conv7x7):  # after fold_for_inference
+            filters: Any = first.weight, first.bias, second.weight, second.bias
             return ops.shuffle_spatial_attention(ops.shuffle_gate(x, logits), *filters)
         s = ops.shuffle_gate(x, logits, GROUPS)
         hidden = norm_act(first(s), norm, act)

@@ -5,16 +5,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from usvs_ext import native
 from usvs_ext.ops.launch import launch
 from usvs_ext.ops.registry import define, register_batching
 from usvs_ext.ops.tensors import check_map
-from usvs_ext.reference.recolor import LOGIT_UNIT
+from usvs_ext.recolor_plan import MAX_CLASSES, check_recoloring, plan_recoloring
 from usvs_ext.slic_plan import MAX_PIXELS
-
-MODES = ("off", "safe", "majority")
-MAX_CLASSES = 255
-MAX_STRENGTH = 64
 
 
 def recolor(
@@ -70,8 +65,7 @@ def _allocate(scores: Tensor, superpixels: Tensor, *settings: object) -> Tensor:
 
 
 def _fill_own(mask: Tensor, scores: Tensor, size: object = None) -> None:
-    settings = native._C.RecolorSettings(MODES.index("off"), 0, [], [])
-    launch("recolor", scores.float(), None, settings, mask.unsqueeze(1))
+    launch("recolor", scores.float(), None, plan_recoloring(scores.shape[1]), mask.unsqueeze(1))
 
 
 def _fill(
@@ -84,20 +78,14 @@ def _fill(
     count: int | None = None,
 ) -> None:
     classes, pixels = scores.shape[1], mask.shape[1] * mask.shape[2]
-    if mode not in MODES:
-        raise ValueError(f"mode must be one of {', '.join(MODES)}, got {mode!r}")
-    if len(strength) not in (1, classes) or not all(0 <= s <= MAX_STRENGTH for s in strength):
-        raise ValueError(f"strength must be 1 or {classes} numbers from 0 to {MAX_STRENGTH}")
-    if not all(0 <= k < classes for k in protect):
-        raise ValueError(f"protect must hold class ids below {classes}, got {protect}")
+    check_recoloring(classes, mode, strength, protect)
     if mode == "off" or mask.numel() == 0:
         return _fill_own(mask, scores)
     if count is None:
         count = max(0, int(superpixels.max()) + 1)
     if not 0 <= count <= pixels + 1:
         raise ValueError(f"superpixel labels can't go above the pixel count, {pixels}: got {count}")
-    fixed = [round(s * LOGIT_UNIT) for s in strength] * (classes // len(strength))
-    settings = native._C.RecolorSettings(MODES.index(mode), count, fixed, protect)
+    settings = plan_recoloring(classes, mode, strength, protect, count)
     if superpixels.dtype == torch.int64:
         superpixels = superpixels.clamp(-1, count).int()
     labels = superpixels.contiguous().unsqueeze(1)

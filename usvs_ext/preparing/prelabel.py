@@ -44,15 +44,15 @@ def prelabel(
             if not _is_ours(target):
                 done.edited.append(picture)
                 continue
-            result, _, doubt = segmenter.examine(picture)
-            if result.problem:
+            result = segmenter(picture)
+            if result.chances is None:
                 raise InputError(f"{picture}: not labelled, as {result.problem}")
             shapes = mask_to_shapes(result.mask, result.classes)
             with atomic_write(target) as scratch:
                 scratch.write_bytes(
                     model_labelled_text(shapes, picture.name, result.mask.shape).encode()
                 )
-            done.ranking.append((picture, doubt))
+            done.ranking.append((picture, 1 - float(result.chances.max(0).mean())))
         except InputError as error:
             done.problems.append(str(error))
 

@@ -9,6 +9,9 @@ from torch import Tensor
 
 from usvs_ext.reference.layers import conv7x7
 
+MOST_TOP_K = 3840
+"""TensorRT's limit."""
+
 
 def mean_max_median_pool(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Mean, max and lower median of each plane."""
@@ -19,8 +22,11 @@ def median_pool(x: Tensor) -> Tensor:
     """The lower median, whose gradient is shared evenly among the cells equal to it."""
     cells = x.flatten(2)
     if torch.onnx.is_in_onnx_export():  # which has TopK but no median
-        lower_half = cells.topk((cells.shape[2] + 1) // 2, largest=False).values
-        return lower_half[..., -1:].unsqueeze(3)
+        whole_rounds, rest = divmod((cells.shape[2] - 1) // 2, MOST_TOP_K)
+        for _ in range(whole_rounds):
+            cells = cells.scatter(2, cells.topk(MOST_TOP_K, largest=False).indices, torch.inf)
+        lowest = cells.topk(rest + 1, largest=False, sorted=False).values
+        return lowest.amax(2, keepdim=True).unsqueeze(3)
     median = cells.detach().sort().values[..., (cells.shape[2] - 1) // 2, None]
     chosen = (cells == median) | cells.isnan()
     return torch.where(chosen, cells, -torch.inf).amax(2)[..., None, None]

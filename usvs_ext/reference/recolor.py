@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-LOGIT_UNIT = 256 * 128 * 128
-"""Logits are kept in 256ths, and each axis's resizing weights in 128ths."""
+from usvs_ext.recolor_plan import LOGIT_UNIT
 
 
 def resize_argmax(scores: Tensor, size: Sequence[int]) -> Tensor:

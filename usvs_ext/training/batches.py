@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,8 @@ from usvs_ext.data.samples import Sample
 from usvs_ext.training.augment import change_light, change_view
 from usvs_ext.training.checkpoint import Run
 from usvs_ext.training.losses import obstacle_weights
+from usvs_ext.training.sampling import Chances, draw_order
+from usvs_ext.training.staging import restage
 from usvs_ext.training.team import Team
 
 Batch = tuple[Tensor, Tensor, Tensor]
@@ -27,6 +30,10 @@ class _Augmented(Dataset[Batch]):
     run: Run
     epoch: int
 
+    def __getitems__(self, indices: Sequence[int]) -> list[Batch]:
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:  # which is 1 in a worker
+            return list(pool.map(self.__getitem__, indices))
+
     def __getitem__(self, index: int) -> Batch:
         recipe, sample = self.run.recipe, self.samples[index].read(self.labels)
         rng, strong = (
@@ -36,6 +43,8 @@ class _Augmented(Dataset[Batch]):
         picture, mask = change_view(
             sample.picture, sample.mask, recipe.size_at(self.epoch), rng, strong
         )
+        if recipe.augmentation == "staged":
+            picture, mask = restage(picture, mask, self.labels.classes, rng)
         return (
             torch.from_numpy(change_light(picture, rng, strong)),
             torch.from_numpy(mask),
@@ -44,15 +53,15 @@ class _Augmented(Dataset[Batch]):
 
 
 def load_epoch(
-    samples: Sequence[Sample], labels: Labels, run: Run, epoch: int, team: Team
+    samples: Sequence[Sample], chances: Chances, labels: Labels, run: Run, epoch: int, team: Team
 ) -> DataLoader[Batch]:
     """This process's share of each batch. The few samples left over sit the epoch out."""
-    order = np.random.default_rng([run.recipe.seed, epoch]).permutation(len(samples))
+    order = draw_order(chances, np.random.default_rng([run.recipe.seed, epoch]))
     size = min(run.recipe.batch_size, len(samples))
-    batches = order[: len(order) // size * size].reshape(-1, size)[:, team.rank :: team.size]
+    batches = np.arange(len(order) // size * size).reshape(-1, size)[:, team.rank :: team.size]
     on_gpu = team.device.type == "cuda"
     return DataLoader(
-        _Augmented(samples, labels, run, epoch),
+        _Augmented([samples[i] for i in order], labels, run, epoch),
         batch_sampler=batches.tolist(),
         # On a CPU, workers would only take cores from the step.
         num_workers=min(8, len(os.sched_getaffinity(0)), len(batches)) if on_gpu else 0,

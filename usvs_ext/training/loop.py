@@ -7,22 +7,29 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from usvs_ext.data.dataset import Classes, Dataset, open_dataset
-from usvs_ext.data.samples import Sample
+from usvs_ext.data.samples import Sample, spread
 from usvs_ext.errors import InputError
 from usvs_ext.files import check_fresh_folder, holds_files, make_fresh_folder
+from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.media.sheets import write_sheet
 from usvs_ext.model_info import UNKNOWN
-from usvs_ext.models import Network, create_model, save_model
+from usvs_ext.models import Network, create_model, load_model, save_model
 from usvs_ext.progress import OnStep, stay_quiet
 from usvs_ext.training.batches import load_epoch
+from usvs_ext.training.calibration import calibrate
 from usvs_ext.training.checkpoint import Run, read_run, restore, save_checkpoint
 from usvs_ext.training.logs import write_logs
 from usvs_ext.training.recipe import Recipe, conflicts
+from usvs_ext.training.sampling import chances_of
 from usvs_ext.training.start import first_model, settle
 from usvs_ext.training.steps import Stepper
 from usvs_ext.training.team import join_team
 from usvs_ext.training.validation import validate
+
+PRUNING_FRAMES = 64
 
 
 def train(
@@ -57,6 +64,7 @@ def train(
             raise InputError(
                 f"a batch is shared among the processes, so it needs {team.size} pictures"
             )
+        chances = chances_of(dataset, training) if run.recipe.balance else np.ones(len(training))
         stepper, leads = Stepper(model, run, team), team.rank == 0
         if resume:
             restore(checkpoint, model, stepper.optimizer)
@@ -69,7 +77,7 @@ def train(
             note = f"epoch {epoch + 1}/{run.recipe.epochs}"
             note += f", last mIoU {run.history[-1]['miou']:.1f}" if run.history else ""
             started, losses = time.perf_counter(), []
-            batches = load_epoch(training, dataset.labels, run, epoch, team)
+            batches = load_epoch(training, chances, dataset.labels, run, epoch, team)
             for loss in stepper.epoch(epoch, batches):
                 losses.append(loss)
                 if leads:
@@ -82,7 +90,12 @@ def train(
                 )
                 save_checkpoint(checkpoint, run, model, stepper.optimizer)
             team.wait()
-    return out / "best.safetensors"
+    best = out / "best.safetensors"
+    if leads:
+        on_step(1, "calibrating recolouring")
+        info = calibrate(Segmenter(best, device=team.device), validation, dataset.labels)
+        save_model(load_model(best), info, best)
+    return best
 
 
 def _fresh(
@@ -96,7 +109,8 @@ def _fresh(
             raise InputError(f"the {name} frames have no labelled pixels")
     recipe = settle(recipe, [size for size, _ in seen[: len(training)]])
     name = "/".join(dataset.path.resolve().parts[-2 if dataset.path.is_file() else -1 :])
-    model, info = first_model(recipe, dataset.labels.classes, name)
+    pictures = (sample.read(dataset.labels).picture for sample in spread(training, PRUNING_FRAMES))
+    model, info = first_model(recipe, dataset.labels.classes, name, pictures)
     return model, Run(recipe, replace(info, data_fingerprint=dataset.fingerprint()))
 
 

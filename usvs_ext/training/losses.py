@@ -1,5 +1,6 @@
 """The training losses. Ignored pixels count in none, and absent classes are left out of Dice."""
 
+import math
 from collections.abc import Sequence
 
 import cv2
@@ -13,19 +14,29 @@ from usvs_ext.media.masks import with_role
 from usvs_ext.media.pictures import Pixels
 from usvs_ext.model_info import UNKNOWN, ClassInfo
 
-SMALL_SHARE = 0.006
-"""An obstacle that covers less of the picture than this gets extra weight."""
-MAX_WEIGHT = 8.0
+SMALL_SHARE = 0.012
+"""An obstacle afloat that covers less of the picture than this gets extra weight."""
+MAX_WEIGHT, WEIGHT_POWER = 32.0, 0.75
+OPEN_WATER_WEIGHT, INTERIOR_WEIGHT, MARGIN = 4.0, 2.0, 0.015
 FOCAL_POWER, FOCAL_SHARE = 2, 0.5
+SOFTENING = 2
 
 
 def obstacle_weights(mask: Pixels, classes: Sequence[ClassInfo]) -> NDArray[np.float32]:
-    """Each pixel's weight: 1, but up to ``MAX_WEIGHT`` on a small piece of obstacle."""
-    _, pieces, stats, _ = cv2.connectedComponentsWithStats(with_role(mask, classes, "obstacle"))
-    areas = np.maximum(stats[:, cv2.CC_STAT_AREA], 1)
-    weights = np.sqrt(SMALL_SHARE * mask.size / areas).clip(1, MAX_WEIGHT).astype(np.float32)
+    """Each pixel's weight: high on a small obstacle in the water, and raised away from edges.
+
+    The first finds buoys, and the second keeps reflections and white hulls from changing sides.
+    """
+    water, obstacle = (with_role(mask, classes, role) for role in ("water", "obstacle"))
+    count, pieces, stats, _ = cv2.connectedComponentsWithStats(obstacle)
+    square = np.ones((2 * math.ceil(MARGIN * math.sqrt(mask.size)) + 1,) * 2, np.uint8)
+    afloat = np.bincount(pieces[cv2.dilate(water, square) > water], minlength=count) > 0
+    shares = np.maximum(stats[:, cv2.CC_STAT_AREA], 1) / mask.size
+    weights = ((SMALL_SHARE / shares) ** WEIGHT_POWER * afloat).clip(1, MAX_WEIGHT)
     weights[0] = 1
-    return weights.take(np.asarray(pieces, np.int32))
+    found = weights.astype(np.float32).take(np.asarray(pieces, np.int32))
+    found[cv2.erode(water, square) > 0] = OPEN_WATER_WEIGHT
+    return np.maximum(found, cv2.erode(obstacle, square) * np.float32(INTERIOR_WEIGHT))
 
 
 def segmentation_loss(kind: str, logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
@@ -42,6 +53,12 @@ def segmentation_loss(kind: str, logits: Tensor, labels: Tensor, weights: Tensor
             log_p, labels, counted
         )
     return entropy.sum() / counted.sum().clamp(min=1)
+
+
+def distillation_loss(logits: Tensor, teacher: Tensor) -> Tensor:
+    """How far a network's softened chances are from its teacher's, on a sample of the pixels."""
+    own, goal = ((x[..., 2::4, 2::4].float() / SOFTENING).log_softmax(1) for x in (logits, teacher))
+    return F.kl_div(own, goal, reduction="none", log_target=True).sum(1).mean() * SOFTENING
 
 
 def _dice(log_p: Tensor, labels: Tensor, counted: Tensor) -> Tensor:

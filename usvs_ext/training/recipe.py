@@ -8,16 +8,18 @@ from usvs_ext.errors import InputError
 from usvs_ext.model_info import check_input_size
 
 WARM_UP = 0.1
-GROWTH = ((0.5, 0.5), (0.8, 0.75), (1.0, 1.0))
-"""Pairs of (share of the epochs that it lasts until, scale of the pictures)."""
+AT_HALF_SIZE = 0.625
+"""Of the epochs in which pictures are not yet whole. In the rest they are at three quarters."""
 LEAST_AREA = 192 * 192
 """Smaller pictures save little time, as much of a step's cost is fixed."""
 FADE_AT = 0.5
+TAUGHT_UNTIL = 0.1
+"""The share of the epochs in which a compact network also learns from the one it came from."""
 CHOICES = {
     "optimizer": ("adamw", "adam", "sgd"),
     "schedule": ("cosine", "poly", "constant"),
     "loss": ("ce+dice", "dice", "ce", "focal+ce"),
-    "augmentation": ("strong", "fading", "mild"),
+    "augmentation": ("staged", "strong", "fading", "mild"),
     "precision": ("auto", "fp32", "bf16", "fp16"),
 }
 
@@ -30,22 +32,26 @@ class Recipe:
     encoder: str | None = None
     blocks: dict[str, str] = field(default_factory=dict)
     init: str | None = None
-    """``"bundled"``, ``"imagenet"``, ``"random"``, or a model file to fine-tune."""
+    """``"bundled"``, ``"full"``, ``"imagenet"``, ``"random"``, or a model file to fine-tune."""
     size: tuple[int, int] | None = None
     epochs: int | None = None
     batch_size: int = 8
     learning_rate: float | None = None
+    encoder_rate: float = 1.0
+    """The encoder's share of the learning rate. A low one keeps more of what it knew."""
     optimizer: str = "adamw"
     schedule: str = "cosine"
     loss: str = "ce+dice"
     augmentation: str | None = None
-    grow: bool = True
-    """Whether pictures start small and grow to ``size``."""
+    grow: float = 0.8
+    """The share of the epochs over which pictures start small and grow to ``size``."""
+    balance: bool = False
+    """Whether near twins are drawn less often, and pictures with obstacles more."""
     precision: str = "auto"
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name in ("epochs", "batch_size", "learning_rate"):
+        for name in ("epochs", "batch_size", "learning_rate", "encoder_rate"):
             if getattr(self, name) is not None and not 0 < getattr(self, name) < 1e6:
                 raise InputError(
                     f"{name} must be above 0 and under a million, got {getattr(self, name)}"
@@ -55,6 +61,8 @@ class Recipe:
                 raise InputError(
                     f"{name} must be one of {', '.join(choices)}, got {getattr(self, name)!r}"
                 )
+        if not 0 <= self.grow < 1:
+            raise InputError(f"grow must be from 0 to under 1, got {self.grow}")
         if not 0 <= self.seed < 2**32:
             raise InputError(f"seed must be from 0 to 2^32 - 1, got {self.seed}")
         if self.size is not None:
@@ -64,15 +72,16 @@ class Recipe:
     def size_at(self, epoch: int) -> tuple[int, int]:
         """The picture size of an epoch, counted from 0."""
         assert self.size and self.epochs
-        scale = next(scale for until, scale in GROWTH if (epoch + 1) / self.epochs <= until)
-        scale = max(scale, min(1, math.sqrt(LEAST_AREA / math.prod(self.size)))) if self.grow else 1
+        share = (epoch + 1) / self.epochs
+        scale = 0.5 if share <= AT_HALF_SIZE * self.grow else 0.75 if share <= self.grow else 1
+        scale = max(scale, min(1, math.sqrt(LEAST_AREA / math.prod(self.size))))
         return max(32, round(self.size[0] * scale)), max(32, round(self.size[1] * scale))
 
     def is_strong_at(self, epoch: int) -> bool:
         """Whether an epoch's augmentation is the strong one."""
         if self.augmentation == "fading":
             return epoch < FADE_AT * (self.epochs or 0)
-        return self.augmentation == "strong"
+        return self.augmentation != "mild"
 
     def learning_rate_at(self, epochs_done: float) -> float:
         """The rate part way through the run."""
@@ -90,9 +99,27 @@ class Recipe:
         return (sum(costs[:epoch]) + share * costs[epoch]) / sum(costs)
 
 
-_PAPER = Recipe(init="imagenet", augmentation="mild", grow=False)
+_PAPER = Recipe(init="imagenet", augmentation="mild", grow=0)
 RECIPES = {
     "default": Recipe(),
+    "robust": Recipe(
+        init="imagenet",
+        size=(384, 512),
+        epochs=15,
+        encoder_rate=0.4,
+        augmentation="staged",
+        balance=True,
+    ),
+    "compact": Recipe(
+        architecture="usvs-net-compact",
+        init="full",
+        epochs=40,
+        learning_rate=3e-3,
+        encoder_rate=0.4,
+        augmentation="staged",
+        grow=0.6,
+        balance=True,
+    ),
     "usvs-net-paper": replace(
         _PAPER,
         size=(512, 512),

@@ -2,15 +2,18 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import torch
 
 from usvs_ext.errors import InputError
-from usvs_ext.model_info import BUNDLED_MODEL, ClassInfo, ModelInfo
+from usvs_ext.media.pictures import Pixels
+from usvs_ext.model_info import NAMED_MODELS, ClassInfo, ModelInfo, find_model
 from usvs_ext.models import Network, create_model, load_model, read_model_info
+from usvs_ext.models.inputs import Preparation
+from usvs_ext.training.pruning import prune_into
 from usvs_ext.training.recipe import Recipe
 
 AREAS = 352 * 352, 384 * 512
@@ -24,7 +27,7 @@ def _source(recipe: Recipe) -> Path | None:
     """The model file that the run fine-tunes, if any."""
     if recipe.init in ("imagenet", "random"):
         return None
-    return BUNDLED_MODEL if recipe.init == "bundled" else Path(str(recipe.init))
+    return find_model(recipe.init)
 
 
 def _network_of(recipe: Recipe, info: ModelInfo) -> Recipe:
@@ -40,16 +43,37 @@ def _network_of(recipe: Recipe, info: ModelInfo) -> Recipe:
 
 def _fits(recipe: Recipe, info: ModelInfo) -> bool:
     a, b = _network_of(recipe, info), _network_of(Recipe(), info)
+    if recipe.blocks and a.architecture != "usvs-net":
+        return False
     return (a.architecture, a.encoder, a.blocks) == (b.architecture, b.encoder, b.blocks)
+
+
+def _compacts(recipe: Recipe, info: ModelInfo) -> bool:
+    """Whether the run makes a compact network of a full one."""
+    return (recipe.architecture, info.architecture) == ("usvs-net-compact", "usvs-net") and (
+        _network_of(recipe, info).encoder == _network_of(Recipe(), info).encoder
+    )
+
+
+def teacher_of(recipe: Recipe, classes: tuple[ClassInfo, ...]) -> Network | None:
+    """The network that a compact one is being made from, if it knows these classes."""
+    if not (source := _source(recipe)):
+        return None
+    info = read_model_info(source)
+    same_names = [c.name for c in info.classes] == [c.name for c in classes]
+    return load_model(source) if same_names and _compacts(recipe, info) else None
 
 
 def settle(recipe: Recipe, sizes: Sequence[tuple[int, ...]]) -> Recipe:
     """Fill in every open field, given the sizes of the training pictures."""
     if recipe.init is None:
-        recipe = replace(recipe, init="bundled" if _fits(recipe, read_model_info()) else "imagenet")
+        fitting = (name for name in NAMED_MODELS if _fits(recipe, read_model_info(name)))
+        recipe = replace(recipe, init=next(fitting, "imagenet"))
     source = _source(recipe)
     info = read_model_info(source) if source else ModelInfo()
-    if source and not _fits(recipe, info):
+    if source and _compacts(recipe, info):
+        info = replace(info, options={})
+    elif source and not _fits(recipe, info):
         raise InputError(
             f"{recipe.init} is another network than the one asked for: use init imagenet"
         )
@@ -65,14 +89,17 @@ def settle(recipe: Recipe, sizes: Sequence[tuple[int, ...]]) -> Recipe:
         size=recipe.size or (info.size if source else (own[0], own[1])),
         epochs=recipe.epochs or max(epochs, for_a_small_set),
         learning_rate=recipe.learning_rate or rate,
-        augmentation=recipe.augmentation or ("strong" if source else "fading"),
+        augmentation=recipe.augmentation or ("staged" if source else "fading"),
     )
 
 
 def first_model(
-    recipe: Recipe, classes: tuple[ClassInfo, ...], data_name: str
+    recipe: Recipe, classes: tuple[ClassInfo, ...], data_name: str, pictures: Iterable[Pixels]
 ) -> tuple[Network, ModelInfo]:
-    """The network with its starting weights, and what its file will say. ``recipe`` is settled."""
+    """The network with its starting weights, and what its file will say.
+
+    ``recipe`` is settled. ``pictures`` are read only to prune by.
+    """
     assert recipe.architecture and recipe.size
     options, source = {"encoder": recipe.encoder, **recipe.blocks}, _source(recipe)
     torch.manual_seed(recipe.seed)
@@ -84,7 +111,15 @@ def first_model(
         config = model.encoder.pretrained_cfg
         return model, replace(info, mean=tuple(config["mean"]), std=tuple(config["std"]))
 
-    earlier, weights = read_model_info(source), load_model(source).state_dict()
+    earlier, trained = read_model_info(source), load_model(source)
+    lineage = f"{data_name}, from a model trained on {earlier.training_data}"
+    info = replace(info, mean=earlier.mean, std=earlier.std, training_data=lineage)
+    if _compacts(recipe, earlier):
+        prepare = Preparation(info)
+        prune_into(model, trained, (prepare(torch.from_numpy(picture)) for picture in pictures))
+        return model, info
+
+    weights = trained.state_dict()
     for key, fresh in model.classifier.state_dict().items():
         old = weights[f"classifier.{key}"]
         for i, new in enumerate(classes):  # each class starts from its namesake, or one of its role
@@ -92,5 +127,4 @@ def first_model(
             fresh[i] = old[rank.index(max(rank))] if max(rank) else fresh[i]
         weights[f"classifier.{key}"] = fresh
     model.load_state_dict(weights)
-    lineage = f"{data_name}, from a model trained on {earlier.training_data}"
-    return model, replace(info, mean=earlier.mean, std=earlier.std, training_data=lineage)
+    return model, info

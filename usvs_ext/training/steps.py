@@ -8,10 +8,12 @@ import torch
 from torch.utils.data import DataLoader
 
 from usvs_ext.errors import InputError
-from usvs_ext.models import Network
+from usvs_ext.models import Network, fold_for_inference
 from usvs_ext.training.batches import Batch
 from usvs_ext.training.checkpoint import Run
-from usvs_ext.training.losses import segmentation_loss
+from usvs_ext.training.losses import distillation_loss, segmentation_loss
+from usvs_ext.training.recipe import TAUGHT_UNTIL
+from usvs_ext.training.start import teacher_of
 from usvs_ext.training.team import Team
 
 PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -24,12 +26,17 @@ class Stepper:
         self.run, self.device = run, team.device
         self.model = model.to(self.device).to(memory_format=torch.channels_last)
         self.shared = team.share(self.model)
+        weights, count = list(model.parameters()), len(list(model.encoder.parameters()))
+        groups = [
+            {"params": weights[:count], "share": run.recipe.encoder_rate},
+            {"params": weights[count:], "share": 1},
+        ]
         self.optimizer: torch.optim.Optimizer
         if run.recipe.optimizer == "sgd":
-            self.optimizer = torch.optim.SGD(model.parameters(), momentum=0.9, weight_decay=1e-4)
+            self.optimizer = torch.optim.SGD(groups, momentum=0.9, weight_decay=1e-4)
         else:
             decay = 0.01 if run.recipe.optimizer == "adamw" else 0
-            self.optimizer = torch.optim.AdamW(model.parameters(), weight_decay=decay, fused=True)
+            self.optimizer = torch.optim.AdamW(groups, weight_decay=decay, fused=True)
         self.dtype = PRECISIONS.get(run.recipe.precision) or self._fastest_type()
         self.scaler = torch.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
         if run.scaler:
@@ -52,16 +59,23 @@ class Stepper:
         recipe, self.waited = self.run.recipe, 0.0
         torch.manual_seed(recipe.seed * 100_003 + epoch)
         self.model.train()
+        taught = epoch < TAUGHT_UNTIL * (recipe.epochs or 0)
+        teacher = teacher_of(recipe, self.run.info.classes) if taught else None
+        teacher = teacher and fold_for_inference(teacher).to(self.device)
         ready = time.perf_counter()
         for step, batch in enumerate(batches):
             self.waited += time.perf_counter() - ready
             pictures, labels, weights = (t.to(self.device, non_blocking=True) for t in batch)
+            rate = recipe.learning_rate_at(epoch + (step + 0.5) / len(batches))
             for group in self.optimizer.param_groups:
-                group["lr"] = recipe.learning_rate_at(epoch + (step + 0.5) / len(batches))
+                group["lr"] = rate * group["share"]
             mixed = self.dtype != torch.float32
             with torch.autocast(self.device.type, self.dtype if mixed else None, enabled=mixed):
-                logits = self.shared(pictures.sub_(self.mean).div_(self.std).permute(0, 3, 1, 2))
+                images = pictures.sub_(self.mean).div_(self.std).permute(0, 3, 1, 2)
+                logits, lesson = self.shared(images), teacher(images) if teacher else None
             loss = segmentation_loss(recipe.loss, logits, labels, weights)
+            if lesson is not None:
+                loss = loss + distillation_loss(logits, lesson)
             self.scaler.scale(loss).backward()
             if not math.isfinite(loss.item()):
                 raise InputError("the loss is no longer finite: lower the learning rate")

@@ -1,0 +1,102 @@
+"""From a model file to an ONNX file that is known to give the same answers."""
+
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+
+from usvs_ext.data.dataset import Classes, open_dataset
+from usvs_ext.data.samples import spread
+from usvs_ext.data.scenes import draw_scene
+from usvs_ext.errors import InputError
+from usvs_ext.evaluation.evaluate import evaluate
+from usvs_ext.export.graph import to_graph
+from usvs_ext.export.quantize import quantize
+from usvs_ext.files import PathLike, atomic_write
+from usvs_ext.inference.engines import open_onnxruntime
+from usvs_ext.inference.segmenter import Segmenter
+from usvs_ext.inference.stages import prepare
+from usvs_ext.model_info import ModelInfo
+from usvs_ext.models import Network, load_model, read_model_info
+from usvs_ext.progress import OnStep, stay_quiet
+
+TOLERANCE = 1e-3
+"""Of a logit, as a share of the largest."""
+CALIBRATION_FRAMES = 64
+
+
+@dataclass(frozen=True)
+class Exported:
+    """How far the float graph is from the torch model, and for int8 the scores of each."""
+
+    difference: float
+    scores: dict[str, dict[str, Any]]
+
+
+def export(
+    model: PathLike | None,
+    out: PathLike,
+    *,
+    size: tuple[int, int] | None = None,
+    int8: PathLike | None = None,
+    classes: Classes = None,
+    on_step: OnStep = stay_quiet,
+) -> Exported:
+    """Write the new file ``out``. ``int8`` is a labelled set to quantise by and to score on."""
+    out = Path(out)
+    if out.suffix.lower() != ".onnx":
+        raise InputError(f"{out} must end in .onnx")
+    if out.exists():
+        raise InputError(f"{out} already exists: choose another name")
+    info, network = read_model_info(model or "bundled"), load_model(model or "bundled")
+    info = replace(info, size=size or info.size)
+    if int8:
+        dataset = open_dataset(int8, classes)
+        training, validation = dataset.train_and_val()
+        training = list(spread(training, CALIBRATION_FRAMES))
+        dataset.require_whole([*training, *validation], lambda sample: None)
+    out.parent.mkdir(parents=True, exist_ok=True)
+
+    with tempfile.TemporaryDirectory() as folder, atomic_write(out) as scratch:
+        scratch.touch()  # a folder that can't be written shows now, not after the work
+        files, scores = {"float": Path(folder, "float.onnx")}, dict[str, Any]()
+        on_step(0, "tracing")
+        graph = to_graph(network, info)
+        _save(graph, info, files["float"])
+        difference = _difference(files["float"], network, info)
+        if not difference <= TOLERANCE:
+            raise InputError(
+                f"the ONNX graph differs from the model by {difference:.2g}: not saved"
+            )
+        if int8:
+            on_step(0.3, "quantising")
+            inputs = (prepare(sample.read(dataset.labels).picture, info) for sample in training)
+            files["int8"] = Path(folder, "int8.onnx")
+            graph = quantize(files["float"], inputs)
+            _save(graph, info, files["int8"])
+            for name, file in files.items():
+                on_step(0.6 + 0.2 * len(scores), f"scoring {name}")
+                segmenter = Segmenter(file, device="cpu", engine="onnxruntime")
+                report = evaluate(int8, segmenter, split="val", classes=classes)
+                scores[name] = report["scores"]["after_recoloring"]
+        scratch.write_bytes(graph.SerializeToString())
+    return Exported(difference, scores)
+
+
+def _save(graph: onnx.ModelProto, info: ModelInfo, path: Path) -> None:
+    onnx.helper.set_model_props(graph, info.to_metadata())
+    onnx.checker.check_model(graph)
+    onnx.save(graph, path)
+
+
+@torch.inference_mode()
+def _difference(path: Path, network: Network, info: ModelInfo) -> float:
+    engine = open_onnxruntime(path, "cpu")
+    images = [prepare(draw_scene(seed).picture, info) for seed in range(2)]
+    found = np.stack([engine.run(image) for image in images])
+    expected = np.stack([network.scores(torch.from_numpy(image)).numpy() for image in images])
+    return float(np.abs(found - expected).max() / np.abs(expected).max())

@@ -1,0 +1,41 @@
+"""Eight-bit weights and activations, as QuantizeLinear and DequantizeLinear pairs."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from types import SimpleNamespace
+
+import onnx
+
+from usvs_ext.inference.engines import import_onnxruntime
+from usvs_ext.inference.stages import Floats
+
+KINDS = ["Conv", "Clip", "Relu", "Add"]
+
+
+def quantize(source: Path, images: Iterator[Floats]) -> onnx.ModelProto:
+    """The float graph in ``source``, with ranges taken from ``images``.
+
+    Only the encoder is quantised, less its first layers, where eight bits lose faint obstacles.
+    """
+    import_onnxruntime()
+    from onnxruntime.quantization import QuantType, quantize_static
+
+    nodes = onnx.load(source).graph.node
+    inside = [i for i, node in enumerate(nodes) if any(".encoder." in name for name in node.input)]
+    chosen = [node.name for node in nodes[inside[3] : inside[-1] + 1] if node.op_type in KINDS]
+    target = source.with_suffix(".int8")
+    logging.disable(logging.WARNING)  # its advice goes to the root logger
+    try:
+        quantize_static(
+            source,
+            target,
+            SimpleNamespace(get_next=lambda: next(({"image": image} for image in images), None)),
+            nodes_to_quantize=chosen,
+            per_channel=True,
+            reduce_range=True,  # x86 without VNNI adds pairs of products in 16 bits
+            activation_type=QuantType.QUInt8,  # the signed form is slower than float on a CPU
+        )
+    finally:
+        logging.disable(logging.NOTSET)
+    return onnx.load_model_from_string(target.read_bytes())

@@ -1,0 +1,44 @@
+"""What this installation runs on. Works without torch."""
+
+import platform
+from importlib.metadata import version
+
+from usvs_ext import native
+from usvs_ext.inference.engines import ENGINES, gpu_providers, import_onnxruntime, is_installed
+from usvs_ext.inference.segmenter import Segmenter
+
+
+def describe(device: str = "auto") -> dict[str, str]:
+    """Versions, kernels, engines and the bundled model, as lines to print."""
+    segmenter = Segmenter(device=device)
+    model = segmenter.info
+    return {
+        "usvs-ext": version("usvs-ext"),
+        "python": platform.python_version(),
+        **{name: _version_of(name) if is_installed(name) else "not installed" for name in ENGINES},
+        "CPU kernels": f"{native.instruction_set} on {native.thread_count()} threads "
+        f"(this processor has {', '.join(native._C.instruction_sets)})",
+        "CUDA kernels": native._C.cuda_architectures or "not built (nvcc is needed at install)",
+        "GPU": _gpu(),
+        "bundled model": f"{model.architecture}, input {model.size[0]}x{model.size[1]}, "
+        f"classes {', '.join(c.name for c in model.classes)}, refine {model.refine}",
+        "runs on": f"{segmenter.engine}, {segmenter.device}, from {segmenter.path.name}",
+        "trained on": model.training_data,
+    }
+
+
+def _version_of(engine: str) -> str:
+    if engine != "onnxruntime":
+        return version(engine)
+    return f"{import_onnxruntime().__version__}, {', '.join(gpu_providers()) or 'CPU only'}"
+
+
+def _gpu() -> str:
+    if not is_installed("torch"):
+        return "our CUDA kernels need torch"
+    import torch
+
+    from usvs_ext.devices import why_no_cuda
+
+    reason = why_no_cuda()
+    return f"not used: {reason}" if reason else torch.cuda.get_device_name()

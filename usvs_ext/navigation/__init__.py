@@ -1,0 +1,1 @@
+"""From a mask to what a planner steers by: free water, obstacles, bearings and ranges."""

@@ -1,0 +1,41 @@
+"""The water that the boat can reach. All masks here are uint8, 1 where the thing is."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from usvs_ext.media.pictures import Pixels
+
+Rows = NDArray[np.int32]
+LEAST_CONTACT = 0.05
+"""Water that meets the hull's top in fewer of the columns may lie far behind a mast or a rail."""
+
+
+def _top_of_run(mask: Pixels) -> Rows:
+    """For each column, the top row of the ones that run unbroken from the bottom."""
+    gaps = np.asarray(cv2.reduceArgMin(mask, 0, lastIndex=True), np.int32).ravel()
+    return np.where(mask[gaps, np.arange(mask.shape[1])], 0, gaps + 1).astype(np.int32)
+
+
+def water_edge(water: Pixels, hull: Pixels | None) -> Rows:
+    """For each column, the top row of the water that runs unbroken from the bottom or the hull."""
+    height = len(water)
+    if hull is None:
+        return _top_of_run(water)
+    start = _top_of_run(hull)
+    edge = _top_of_run(water | (np.arange(height)[:, None] >= start))
+    return np.where(edge < start, edge, height).astype(np.int32)
+
+
+def navigable_water(water: Pixels, hull: Pixels | None) -> Pixels:
+    """The pieces of water that touch the frame's bottom, or lie along the hull."""
+    height, width = water.shape
+    rows = np.full(width, height - 1) if hull is None else np.maximum(_top_of_run(hull) - 1, 0)
+    columns, filled = np.arange(width), water.copy()
+    while (left := np.flatnonzero(filled[rows, columns] == 1)).size:
+        seed = int(left[0]), int(rows[left[0]])
+        cv2.floodFill(filled, None, seed, (2,))
+        contact = rows[left][filled[rows[left], left] == 2]
+        if len(contact) < LEAST_CONTACT * width and contact.max() < height - 1:
+            cv2.floodFill(filled, None, seed, (0,))
+    return (filled == 2).view(np.uint8)

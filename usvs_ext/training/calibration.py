@@ -1,0 +1,55 @@
+"""Choosing a trained model's recolouring: the strengths that help it most, or none."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from usvs_ext.data.labels import Labels
+from usvs_ext.data.samples import Sample, spread
+from usvs_ext.evaluation.scores import Scores
+from usvs_ext.inference.segmenter import Segmenter
+from usvs_ext.model_info import ModelInfo
+
+ROLE_SETS = (("obstacle",), ("water",), ("sky",), ("water", "sky"), ("obstacle", "water", "sky"))
+STRENGTHS = (0.5, 1.0, 2.0)
+MOST_FRAMES = 300
+LEAST_GAIN = 0.02
+"""In mIoU plus boundary F-score. Less is not worth the time that superpixels take."""
+
+
+def calibrate(segmenter: Segmenter, samples: Sequence[Sample], labels: Labels) -> ModelInfo:
+    """The segmenter's settings, with the recolouring that does best on these frames.
+
+    Strengths count only if they cost no mIoU and no small obstacle, and add no false blob.
+    """
+    info = segmenter.info
+    strengths = dict.fromkeys(
+        tuple(strength * (c.role in roles) for c in info.classes)
+        for strength in STRENGTHS
+        for roles in ROLE_SETS
+    )
+    variants: list[dict[str, Any]] = [{"refine": "off"}]
+    variants += [{"refine": "safe", "strength": own} for own in strengths if any(own)]
+    totals = [Scores(info.classes) for _ in variants]
+    for sample in spread(samples, MOST_FRAMES):
+        truth = sample.read(labels)
+        results = segmenter.revise(segmenter(truth.picture), *variants)
+        for total, result in zip(totals, results, strict=True):
+            total.add(truth.mask, result.mask)
+    return replace(info, **variants[best_of([total.to_dict() for total in totals])])
+
+
+def best_of(scores: Sequence[dict[str, Any]]) -> int:
+    """The index of the scores to prefer. The first are those with no recolouring."""
+
+    def must_hold(own: dict[str, Any]) -> tuple[float, ...]:
+        found = own.get("small_obstacles", {}).get("found", 0)
+        return own["miou"], found, -own.get("false_blobs", 0)
+
+    def merit(i: int) -> float:
+        pairs = zip(must_hold(scores[i]), must_hold(scores[0]), strict=True)
+        if any(own < plain for own, plain in pairs):
+            return -1
+        return scores[i]["miou"] + (scores[i]["boundary_f"] or 0) + LEAST_GAIN * (i == 0)
+
+    return max(range(len(scores)), key=merit)
