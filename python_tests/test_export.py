@@ -46,7 +46,7 @@ def test_an_exported_network_is_folded_and_describes_itself(tmp_path, options):
     model(torch.randn(4, 3, 64, 96))
     info = ModelInfo(options=options, size=(64, 96), refine="safe", strength=(0, 1, 2))
     save_model(model, info, tmp_path / "m.safetensors")
-    export(tmp_path / "m.safetensors", tmp_path / "m.onnx", size=(70, 90))
+    export(tmp_path / "m.safetensors", tmp_path / "m.onnx", size=(70, 90), sensitivity=1)
     graph = onnx.load(tmp_path / "m.onnx").graph
     assert {node.domain for node in graph.node} == {""}
     assert not {node.op_type for node in graph.node} & {"BatchNormalization"}
@@ -57,7 +57,7 @@ def test_an_exported_network_is_folded_and_describes_itself(tmp_path, options):
     expected = Segmenter(tmp_path / "m.safetensors", size=(70, 90), device="cpu")(PICTURE).scores
     for engine in ("onnxruntime", "openvino"):
         segment = Segmenter(tmp_path / "m.onnx", engine=engine)
-        assert segment.info == replace(info, size=(70, 90))
+        assert segment.info == replace(info, size=(70, 90), sensitivity=1)
         np.testing.assert_allclose(segment(PICTURE).scores, expected, atol=5e-3)
 
 

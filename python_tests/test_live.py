@@ -73,6 +73,18 @@ def test_a_slow_reader_gets_the_newest_frame_at_its_own_attitude(camera):
     assert (later.result.camera.pitch, later.result.camera.roll) == (3, -4)
 
 
+@pytest.mark.parametrize("tilt", [None, (float("nan"), 0)])
+def test_a_frame_with_no_attitude_is_unknown_and_the_stream_goes_on(camera, tilt):
+    tilts = iter([tilt])
+    segment = Segmenter(camera=Camera(2, fov=90))
+    with closing(
+        stream(camera.url, segment, seconds=60, attitude=lambda _: next(tilts, (0, 0)))
+    ) as updates:
+        first = until(updates, "unusable")[-1]
+        until(updates, "ok")
+    assert ("attitude" in first.problem, set(first.to_dict()["scan"]["ranges"])) == (True, {None})
+
+
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "SIGTERM"])
 def test_a_signal_leaves_whole_files(camera, tmp_path, ending):
     out = tmp_path / "out"
@@ -105,7 +117,7 @@ def test_a_wrong_password_is_an_error_that_does_not_show_it(camera, tmp_path, us
     assert (status, "401" in errors, "s3cr" in text + errors) == (2, True, False)
 
 
-@pytest.mark.parametrize("command", [["predict", "--out", "out"], ["evaluate"]])
+@pytest.mark.parametrize("command", [["predict", "--out", "out"], ["evaluate"], ["demo"], []])
 def test_a_mistyped_url_keeps_its_password_too(usvs, command):
     status, text, errors = usvs(*command, "rstp://crew:hunter2@127.0.0.1/bow")
     assert (status, "hunter2" in text + errors) == (2, False)
@@ -117,6 +129,8 @@ def test_a_mistyped_url_keeps_its_password_too(usvs, command):
         ("rtsp://a:p@ss/w d@cam/x", "rtsp://***@cam/x"),
         ("rtsp://cam/x?user=a&Password=b&c=1", "rtsp://cam/x?user=a&Password=***&c=1"),
         ("rtsp://cam/user=a_password=b_channel=1", "rtsp://cam/user=a_password=***"),
+        ("rtsp://a:key=b@cam/x?password=c@d", "rtsp://***@cam/x?password=***"),
+        ("a:b@cam:554/x: no such file", "***@cam:554/x: no such file"),
         ("photos/me@2x.png", "photos/me@2x.png"),
     ],
 )

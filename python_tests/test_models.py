@@ -82,6 +82,8 @@ def with_header(path, **changes):
         (lambda path: with_header(path, classes=3), "damaged metadata"),
         (lambda path: with_header(path, size=[9999, 9999]), "damaged metadata"),
         (lambda path: with_header(path, strength=[1, 2]), "damaged metadata"),
+        (lambda path: save_file({}, path, {"usvs_checkpoint": "{}"}), "is a checkpoint"),
+        (lambda path: path.mkdir(), "best.safetensors"),
         (with_header, "don't fit"),
     ],
 )

@@ -182,7 +182,8 @@ def test_what_the_hull_hides_is_never_free():
     scan, record = result.scan, json.loads(json.dumps(result.to_dict(), allow_nan=False))["scan"]
     assert np.isnan(scan.ranges[beam(scan, 33) :]).all() and record["ranges"][-1] is None
     assert (scan.ranges[beam(scan, 0)], record["ranges"][beam(scan, 0)]) == (np.inf, scan.range_max)
-    assert scan.seen_from[beam(scan, 0)] == pytest.approx(2 * 320 / 180, rel=0.03)
+    hidden_to = 2 / math.tan(math.atan(180 / 320) - math.radians(camera.tolerance))
+    assert hidden_to <= scan.seen_from[beam(scan, 0)] < 1.04 * hidden_to
     assert 14 < scan.ranges[beam(scan, -20)] < 2 * 320 / 40.5 / math.cos(math.radians(20))
     assert scan.angle_max == pytest.approx(
         scan.angle_min + (len(scan.ranges) - 1) * scan.angle_increment
@@ -263,6 +264,7 @@ def test_opencv_calibrations(tmp_path, suffix):
     ("text", "words"),
     [
         ("", "no camera_matrix"),
+        (ROS.replace("image_width", "wide"), "add the image_width"),
         ("<a", "not a camera calibration"),
         (ROS.replace("plumb_bob", "omni"), "omni"),
         (ROS.replace("400.0", "0"), "above 0"),

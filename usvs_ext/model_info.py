@@ -97,6 +97,8 @@ class ModelInfo:
     @classmethod
     def from_metadata(cls, metadata: dict[str, str] | None, source: Path) -> "ModelInfo":
         """Read the header's string table. ``source`` is named in errors."""
+        if metadata and "usvs_checkpoint" in metadata:
+            raise InputError(f"{source} is a checkpoint: the model is best.safetensors beside it")
         if not metadata or "usvs" not in metadata:
             raise InputError(f"{source} is not a usvs-ext model: it has no 'usvs' metadata")
         try:
@@ -115,7 +117,8 @@ def find_model(model: str | os.PathLike[str] | None) -> Path:
     """A model's file, given its path, the name of a bundled one, or None for the default."""
     path = BUNDLED_MODEL if model is None else NAMED_MODELS.get(str(model), Path(model))
     if not path.is_file():
-        raise InputError(f"{path}: no such model file")
+        hint = f"; a run's model is {path / 'best.safetensors'}" * path.is_dir()
+        raise InputError(f"{path}: no such model file{hint}")
     return path
 
 

@@ -35,7 +35,11 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that files are finished
     try:
-        app()
+        # Usage errors repeat their arguments, and only `predict` has a use for a password.
+        arguments = sys.argv[1:]
+        if arguments[:1] != ["predict"]:
+            arguments = [redact(word) if "://" in word else word for word in arguments]
+        app(arguments)
     except (InputError, OSError) as error:
         problem = redact(str(error))
     except ModuleNotFoundError as error:

@@ -10,6 +10,7 @@ from usvs_ext.cli.common import (
     Device,
     Model,
     Refine,
+    Sensitivity,
     Size,
     parse_size,
     print_table,
@@ -27,13 +28,20 @@ def export(
     ] = None,
     classes: Classes = None,
     size: Size = None,
+    sensitivity: Sensitivity = None,
 ) -> None:
     """Write a model as an ONNX file, which runs without torch."""
     from usvs_ext.export.export import export
 
     with progress_bar() as on_step:
         done = export(
-            model, out, size=parse_size(size), int8=int8, classes=classes, on_step=on_step
+            model,
+            out,
+            size=parse_size(size),
+            sensitivity=sensitivity,
+            int8=int8,
+            classes=classes,
+            on_step=on_step,
         )
     print(f"Wrote {out}. In float, its logits are within {done.difference:.1e} of the model's")
     if done.scores:

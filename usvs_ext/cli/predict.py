@@ -65,7 +65,7 @@ def predict(
     roll: Annotated[
         float | None, _for_ranges("Degrees, positive with the right side down.")
     ] = None,
-    tolerance: Annotated[float | None, _for_ranges("Degrees that those two may be off by.")] = None,
+    tolerance: Annotated[float | None, _for_ranges("Degrees that the tilt may be off by.")] = None,
 ) -> None:
     """Segment pictures, videos or a live camera into masks, overlays and JSON records."""
     mount = {

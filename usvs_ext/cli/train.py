@@ -85,4 +85,4 @@ def train(
     if os.environ.get("RANK", "0") == "0":
         row = max(read_run(out / "last.safetensors").history, key=lambda row: row["miou"])
         print(f"Best model: {best}, with validation mIoU {row['miou']:.1f} at epoch {row['epoch']}")
-        print(f"Recolouring: {read_model_info(best).refine}")
+        print(f"Its recolouring is {read_model_info(best).refine}, and its sensitivity 0")

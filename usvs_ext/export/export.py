@@ -42,6 +42,7 @@ def export(
     out: PathLike,
     *,
     size: tuple[int, int] | None = None,
+    sensitivity: float | None = None,
     int8: PathLike | None = None,
     classes: Classes = None,
     on_step: OnStep = stay_quiet,
@@ -54,6 +55,7 @@ def export(
         raise InputError(f"{out} already exists: choose another name")
     info, network = read_model_info(model or "bundled"), load_model(model or "bundled")
     info = replace(info, size=size or info.size)
+    info = info if sensitivity is None else replace(info, sensitivity=sensitivity)
     if int8:
         dataset = open_dataset(int8, classes)
         training, validation = dataset.train_and_val()

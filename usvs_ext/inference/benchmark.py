@@ -39,8 +39,10 @@ def benchmark(
     **settings: Any,
 ) -> Iterator[Timing]:
     """Time a drawn scene of the size ``frame``. ``settings`` are those of ``Segmenter``."""
-    if not (min(frame) >= 64 and max(frame) <= LARGEST_FRAME and frames > 0):
-        raise InputError(f"the frame must be 64 to {LARGEST_FRAME} a side, and frames above 0")
+    if not (min(frame) >= 64 and max(frame) <= LARGEST_FRAME):
+        raise InputError(f"the frame must be 64 to {LARGEST_FRAME} a side, got {frame}")
+    if frames < 1:
+        raise InputError(f"frames must be above 0, got {frames}")
     picture = draw_scene(0, frame).picture
     for name in ENGINES if engine == "auto" else [engine]:
         try:

@@ -66,9 +66,9 @@ def predict(
             first = list(islice(updates, 1))  # so a wrong camera leaves no folder behind
             with closing(Outputs(out, bool(masks), bool(overlays))) as outputs:
                 return _write_live(chain(first, updates), outputs, on_step)
+    found, problems = find_sources(list(map(str, given)))
     if seconds is not None:
         raise InputError("seconds is for a camera or stream")
-    found, problems = find_sources(list(map(str, given)))
     segmenter = segmenter or Segmenter()
     with closing(Outputs(out, masks is not False, overlays is not False)) as outputs:
         summary = write_predictions(found, outputs, segmenter, on_step)

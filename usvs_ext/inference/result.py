@@ -40,6 +40,14 @@ class Result:
     """1 where the hull mask hides the view."""
     camera: Camera | None = None
 
+    @classmethod
+    def unusable(
+        cls, image: Pixels, classes: Sequence[ClassInfo], problem: str, camera: Camera | None
+    ) -> "Result":
+        """A result in which nothing is known."""
+        mask = np.full(image.shape[:2], UNKNOWN, np.uint8)
+        return cls(image, mask, classes, problem, camera=camera)
+
     @property
     def status(self) -> str:
         """``"ok"``, or ``"unusable"``, in which case no obstacles does not mean clear water."""

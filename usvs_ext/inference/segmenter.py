@@ -85,14 +85,13 @@ class Segmenter:
         if camera:
             camera.check_frame(frame.shape[0], frame.shape[1])
         hull = self._hull.at(frame.shape[0], frame.shape[1]) if self._hull else None
-        problem, scores = why_unusable(frame, hull), None
-        if not problem:
-            mask, scores = self._segment(frame)
-            if not np.isfinite(scores).all():
-                problem, scores = "the network's output is not finite", None
-        if problem:
-            mask = np.full(frame.shape[:2], UNKNOWN, np.uint8)
-        return Result(frame, _hidden(mask, hull), self.info.classes, problem, scores, hull, camera)
+        classes = self.info.classes
+        if problem := why_unusable(frame, hull):
+            return Result.unusable(frame, classes, problem, camera)
+        mask, scores = self._segment(frame)
+        if not np.isfinite(scores).all():
+            return Result.unusable(frame, classes, "the network's output is not finite", camera)
+        return Result(frame, _hidden(mask, hull), classes, None, scores, hull, camera)
 
     def revise(self, result: Result, *variants: dict[str, Any]) -> list[Result]:
         """What each change of ``refine``, ``strength``, ``n_segments`` or ``sensitivity`` gives.

@@ -11,6 +11,7 @@ from usvs_ext.errors import InputError
 from usvs_ext.inference.result import FORMAT_VERSION, Result
 from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.media.live import LiveSource, Outage
+from usvs_ext.navigation.camera import STEEPEST
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,12 @@ def stream(
     segmenter: Segmenter | None = None,
     *,
     seconds: float | None = None,
-    attitude: Callable[[float], tuple[float, float]] | None = None,
+    attitude: Callable[[float], tuple[float, float] | None] | None = None,
 ) -> Generator[Update, None, None]:
     """Yield an ``Update`` for the newest frame whenever asked, and one a second if there is none.
 
     ``source`` is a camera's number, its device, or an RTSP URL. ``attitude`` is given a frame's
-    time and returns the camera's pitch and roll then.
+    time and returns the camera's pitch and roll then, or None, which makes the frame unusable.
     """
     segmenter = segmenter or Segmenter()
     if seconds is not None and not seconds > 0:
@@ -65,9 +66,13 @@ def stream(
                 yield Update(live.name, news.status, news.problem, round(time.time(), 4))
                 continue
             taken, camera = news.time + time.time() - time.monotonic(), segmenter.camera
-            if attitude and camera:
-                camera = camera.tilted(*attitude(taken))
-            result = segmenter(news.pixels(), camera)
+            if not (attitude and camera):
+                result = segmenter(news.pixels())
+            elif (tilt := attitude(taken)) is not None and all(abs(a) <= STEEPEST for a in tilt):
+                result = segmenter(news.pixels(), camera.tilted(*tilt))
+            else:
+                problem = "the camera's attitude is unknown or too steep"
+                result = Result.unusable(news.pixels(), segmenter.info.classes, problem, camera)
             delay = round(time.monotonic() - news.time, 4)
             yield Update(
                 live.name, result.status, result.problem, round(taken, 4), news.index, delay, result

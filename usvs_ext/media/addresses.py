@@ -4,14 +4,20 @@ import re
 from pathlib import Path
 from urllib.parse import quote
 
-# Up to the last @, as a password may hold one. A Path has already made one slash of the two.
-_LOGIN = re.compile(r"(?i)(\b[a-z][a-z0-9+]+:/+)(.*)@")
-_FIELD = re.compile(r"(?i)((?:pass|passwd|password|pwd|token|key|secret|auth|jwt)=)[^&\s]*")
+# In this order. A Path has already made one slash of a URL's two.
+_SECRETS = (
+    (r"(\b[a-z][a-z0-9+]+:/+)[^/\n]*@", r"\1***\0"),  # a login
+    (r"((?:pass|passwd|password|pwd|token|key|secret|auth|jwt)=)[^&\s]*", r"\1***"),
+    (r"(\b[a-z][a-z0-9+]+:/+).*@", r"\1***\0"),  # one with a slash in it
+    (r"[^\s/:]+:[^\s/]+@", r"***\0"),  # one with no scheme before it
+)
 
 
 def redact(text: str) -> str:
     """The text, with stars for the login and the secret fields of any URL in it."""
-    return _FIELD.sub(r"\1***", _LOGIN.sub(r"\1***@", text)) if ":/" in text else text
+    for pattern, stars in _SECRETS if ":" in text else ():
+        text = re.sub(pattern, stars, text, flags=re.IGNORECASE)
+    return text.replace("\0", "@")  # which stood in for it, so that no login is matched twice
 
 
 def is_live(source: object) -> bool:

@@ -43,7 +43,8 @@ def find_sources(given: PathLike | Sequence[PathLike]) -> tuple[list[Source], li
         elif path.exists():
             found[path] = Path(path.name)
         else:
-            problems.append(f"{redact(str(path))}: no such file or folder")
+            hint = "; a stream's URL must start with rtsp://" * (":" in str(path))
+            problems.append(f"{redact(str(path))}: no such file or folder{hint}")
     if not found:
         raise InputError("\n".join(problems) or "no sources were given")
 

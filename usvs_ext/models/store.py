@@ -37,6 +37,8 @@ def create_model(name: str = "usvs-net", num_classes: int = 3, **options: Any) -
 def read_model_info(path: str | os.PathLike[str] = BUNDLED_MODEL) -> ModelInfo:
     """The classes, input size and other settings stored in a model file."""
     path = find_model(path)
+    if path.suffix.lower() == ".onnx":
+        raise InputError(f"{path} is an ONNX file: this needs the .safetensors that it came from")
     try:
         with safe_open(path, "pt") as file:
             return ModelInfo.from_metadata(file.metadata(), path)

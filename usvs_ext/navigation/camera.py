@@ -15,11 +15,12 @@ from usvs_ext.navigation.lens import Lens, Points, read_calibration
 
 MASK_ROWS = 384
 """A waterline is trusted to one part in this many of the frame's height, or to a pixel."""
+STEEPEST = 80
 LIMITS = {
     "height": (0.01, 1000),
     "fov": (5, 170),
-    "pitch": (-80, 80),
-    "roll": (-80, 80),
+    "pitch": (-STEEPEST, STEEPEST),
+    "roll": (-STEEPEST, STEEPEST),
     "tolerance": (0, 10),
 }
 _OPTICAL_TO_BODY = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0.0]])
@@ -30,7 +31,7 @@ class Camera:
     """A camera ``height`` metres above the water, with a ``calibration`` file or else a ``fov``.
 
     Angles are degrees. ``fov`` is across the frame. ``pitch`` is positive looking down, ``roll``
-    with the right side down, and ``tolerance`` is how far off those two may be.
+    with the right side down, and ``tolerance`` is how far off the tilt that they make may be.
     """
 
     height: float

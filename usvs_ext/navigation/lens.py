@@ -35,11 +35,11 @@ UNTIL_SETTLED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 60, 1e-4)
 
 @dataclass(frozen=True)
 class Lens:
-    """Focal lengths and centre as (x, y) in pixels, for frames of ``size`` if that is known."""
+    """Focal lengths and centre as (x, y) in pixels, for frames of ``size``, (height, width)."""
 
     focal: tuple[float, float]
     centre: tuple[float, float]
-    size: tuple[int, int] | None = None
+    size: tuple[int, int]
     distortion: tuple[float, ...] = (0, 0, 0, 0)
     fisheye: bool = False
 
@@ -51,11 +51,10 @@ class Lens:
 
     def at(self, height: int, width: int) -> "Lens":
         """The same lens for frames scaled to this size."""
-        centred = np.allclose(self.centre, (width / 2, height / 2), rtol=0.15)
-        if not (same_shape(self.size, (height, width)) if self.size else centred):
-            made_for = "{1}x{0}".format(*self.size) if self.size else "another size of"
+        if not same_shape(self.size, (height, width)):
+            made_for = "{1}x{0}".format(*self.size)
             raise InputError(f"the calibration is for {made_for} frames, not {width}x{height}")
-        scale = np.divide((width, height), (self.size or (height, width))[::-1])
+        scale = np.divide((width, height), self.size[::-1])
         focal, centre = scale * self.focal, scale * np.add(self.centre, 0.5) - 0.5
         return replace(self, focal=tuple(focal), centre=tuple(centre), size=(height, width))
 
@@ -108,8 +107,10 @@ def read_calibration(path: Path) -> Lens:
             raise ValueError(f"the distortion model {model!r} is not supported")
         if len(distortion) not in ((4,) if fisheye else (4, 5, 8, 12, 14)):
             raise ValueError(f"it has {len(distortion)} distortion coefficients")
-        size = (int(height[0]), int(width[0])) if height and width else None
-        if not (min(fx, fy, *(size or ())) > 0 and np.isfinite(matrix + distortion).all()):
+        if not (height and width):
+            raise ValueError("add the image_width and image_height that it was made at")
+        size = int(height[0]), int(width[0])
+        if not (min(fx, fy, *size) > 0 and np.isfinite(matrix + distortion).all()):
             raise ValueError("its focal lengths and size must be above 0, and all of it finite")
     except (
         ValueError,

@@ -36,7 +36,7 @@ class Scan:
     ranges: Points
     """The least distance that the water is free to: inf if past ``range_max``, NaN if unknown."""
     seen_from: Points
-    """Where the view of each beam starts. Nothing is known of the water before it."""
+    """The furthest that each beam's view may start. Nothing is known of the water before it."""
 
     def to_dict(self) -> dict[str, Any]:
         """For JSON, which has neither value: null for NaN, and ``range_max`` for inf."""
@@ -101,13 +101,12 @@ def scan_water(view: View, water: Pixels, unknown: Pixels) -> Scan:
 
     range_max = _centimetres(view.distance(2 * slack))
     ranges = np.where(limit > slack, _centimetres(view.distance(limit + slack)), np.inf)
-    seen_from = np.where(seen.any(1), _centimetres(view.distance(nearest)), np.inf)
-    range_min = min(
-        seen_from.min(), ranges.min(), _centimetres(view.distance(beams.dips[0] + slack))
-    )
-    blind = seen_from > min(
+    starts = np.where(seen.any(1), _centimetres(view.distance(nearest)), np.inf)
+    range_min = min(starts.min(), ranges.min(), _centimetres(view.distance(beams.dips[0] + slack)))
+    blind = starts > min(
         range_max, max(BLIND_FACTOR * range_min, BLIND_HEIGHTS * view.camera.height)
     )
+    seen_from = np.ceil(view.distance(nearest - slack) * 100) / 100
     ranges[blind] = seen_from[blind] = np.nan
     angle_min, angle_max = beams.first * INCREMENT, (beams.first + len(start) - 1) * INCREMENT
     return Scan(

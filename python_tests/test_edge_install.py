@@ -1,0 +1,35 @@
+"""The install without torch, as docs/install.md gives it, in an environment of its own."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.skipif(not os.environ.get("CI"), reason="downloads and builds: set CI to run it")
+def test_it_predicts_and_says_what_needs_torch(tmp_path):
+    def run(program, *arguments):
+        environment = {k: v for k, v in os.environ.items() if k != "PYTHONPATH"}
+        command = [tmp_path / "venv" / "bin" / program, *arguments]
+        environment["USVS_CUDA"] = "OFF"
+        done = subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
+        return done.returncode, done.stdout + done.stderr
+
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
+    for arguments in (["-r", ROOT / "requirements-edge.txt"], ["--no-deps", ROOT]):
+        status, text = run("pip", "install", *arguments)
+        assert status == 0, text
+    assert run("python", "-c", "import torch")[0] == 1
+    assert run("usvs", "demo", "--out", "demo")[0] == 0
+    assert (tmp_path / "demo" / "overlays" / "scene.jpg").exists()
+    assert "onnxruntime, cpu" in run("usvs", "info")[1]
+    assert "array to mask" in run("usvs", "benchmark", "--frames", "1")[1]
+    for command in (["train", "demo"], ["export", "bundled"], ["demo", "--model", "full"]):
+        status, text = run("usvs", *command, "--out", "a.onnx")
+        assert (status, "not installed" in text) == (2, True), text
