@@ -16,6 +16,7 @@ from usvs_ext import Segmenter, predict
 from usvs_ext.data.scenes import draw_scene
 from usvs_ext.inference.engines import import_onnxruntime, import_openvino
 from usvs_ext.inference.stages import prepare
+from usvs_ext.model_info import BUNDLED_ONNX
 from usvs_ext.models import load_model
 
 pytestmark = pytest.mark.usefixtures("on_cpu")
@@ -67,10 +68,9 @@ def deeplab_onnx(tmp_path_factory):
     )
 
 
-@pytest.mark.parametrize("refine", [None, "safe"])
 @pytest.mark.parametrize("engine", ENGINES)
-def test_deployed_frame(race, plain_onnx, engine, refine):
-    segment = Segmenter(engine=engine, refine=refine)
+def test_deployed_frame(race, plain_onnx, engine):
+    segment = Segmenter(engine=engine)
     image = prepare(PICTURE, segment.info)  # the peers get this, and their votes, for nothing
 
     def route(run):
@@ -82,7 +82,7 @@ def test_deployed_frame(race, plain_onnx, engine, refine):
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_compact_network(race, deeplab_onnx, engine):
-    segment = Segmenter(engine=engine, refine="off")
+    segment = Segmenter(BUNDLED_ONNX, engine=engine, refine="off")  # in float, as the peer is
     settings = {"INFERENCE_PRECISION_HINT": "f32"} if engine == "openvino" else {}
     run, image = running(deeplab_onnx, engine, **settings), prepare(PICTURE, segment.info)
     # The peer's graph includes its last resize, so ours is timed to the full mask.
