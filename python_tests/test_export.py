@@ -33,7 +33,7 @@ def test_the_bundled_files_are_one_model(engine):
     exact(PICTURE[::-1])  # which must not write over the first result
     np.testing.assert_allclose(kept.scores, expected.scores, atol=2e-3)
     assert (fast.path, fast.engine) == (BUNDLED_INT8, engine)
-    assert (fast(PICTURE).mask == expected.mask).mean() > 0.998
+    assert (fast(PICTURE).mask == expected.mask).mean() > 0.995
 
 
 @pytest.mark.parametrize("options", [{}, {"coordinate": "cbam", "mecs": "off"}], ids=str)

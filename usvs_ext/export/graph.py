@@ -10,7 +10,8 @@ from torch import Tensor, nn
 
 from usvs_ext.model_info import ModelInfo
 from usvs_ext.models import Network, fold_for_inference
-from usvs_ext.nn import GCSA, CoordAttention
+from usvs_ext.nn import GCSA, MECS, CoordAttention
+from usvs_ext.nn.mecs import cross_filters
 
 OPSET = 18
 
@@ -40,6 +41,23 @@ class _SplitCoordAttention(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         rows = self.rows(self.shared(x.mean(3, keepdim=True))).sigmoid()
         return x * rows * self.columns(self.shared(x.mean(2, keepdim=True))).sigmoid()
+
+
+class _CrossMECS(nn.Module):
+    """MECS with its six strips added up once, to a row and a column."""
+
+    def __init__(self, block: MECS) -> None:
+        super().__init__()
+        self.gate, self.local, self.project = block.gate, block.local, block.project
+        self.row, self.column = block.strips[-2], block.strips[-1]
+        _, row, column, bias = cross_filters(block.local, block.strips).split([26, 21, 21, 1], 1)
+        self.row.load_state_dict({"weight": row[:, None, None], "bias": bias[:, 0]})
+        self.column.load_state_dict({"weight": column[:, None, :, None], "bias": 0 * bias[:, 0]})
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x * self.gate(x)
+        near = self.local(x)
+        return self.project(self.row(near) + self.column(near)) * x
 
 
 class _Scores(nn.Module):
@@ -78,6 +96,10 @@ def to_graph(model: Network, info: ModelInfo) -> onnx.ModelProto:
         _fold_shuffle(neck, model.deep_channels)
     if isinstance(neck, nn.Sequential) and isinstance(neck[1], CoordAttention):
         neck[1] = _SplitCoordAttention(neck[1])
+    for parent in list(model.modules()):
+        for name, block in list(parent.named_children()):
+            if isinstance(block, MECS):
+                setattr(parent, name, _CrossMECS(block))
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the exporter's remarks on torch's own internals

@@ -22,10 +22,11 @@ def median_pool(x: Tensor) -> Tensor:
     """The lower median, whose gradient is shared evenly among the cells equal to it."""
     cells = x.flatten(2)
     if torch.onnx.is_in_onnx_export():  # which has TopK but no median
-        whole_rounds, rest = divmod((cells.shape[2] - 1) // 2, MOST_TOP_K)
-        for _ in range(whole_rounds):
+        rank = (cells.shape[2] + 1) // 2
+        while isinstance(rank, int) and rank > MOST_TOP_K:  # a size that is left open isn't an int
+            rank -= MOST_TOP_K
             cells = cells.scatter(2, cells.topk(MOST_TOP_K, largest=False).indices, torch.inf)
-        lowest = cells.topk(rest + 1, largest=False, sorted=False).values
+        lowest = cells.topk(rank, largest=False, sorted=False).values
         return lowest.amax(2, keepdim=True).unsqueeze(3)
     median = cells.detach().sort().values[..., (cells.shape[2] - 1) // 2, None]
     chosen = (cells == median) | cells.isnan()
