@@ -13,7 +13,9 @@ from numpy.random import Generator
 from usvs_ext.data.noise import Field, flat_noise
 from usvs_ext.media.pictures import Pixels
 
-PAINTS = ((200, 45, 35), (235, 190, 40), (30, 120, 70), (235, 110, 35), (30, 55, 120))
+GREENS = ((30, 120, 70), (25, 95, 65), (45, 150, 95))
+"""Half of all channel marks are green, and they are the ones that look most like water."""
+PAINTS = ((200, 45, 35), (235, 190, 40), (235, 110, 35), (30, 55, 120), *GREENS)
 LEAVES = ((70, 100, 35), (45, 70, 45), (125, 115, 80), (130, 150, 50), (110, 105, 100))
 POSTS = ((110, 100, 80), (120, 122, 112), (60, 55, 45), (165, 160, 150))
 DRAWN_AT = 96

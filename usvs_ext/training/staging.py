@@ -46,6 +46,8 @@ def restage(
             stage.float(draw_boat(rng, stage.span(0.015, 0.06)), obstacles[0])
         for _ in range(rng.poisson(1.5)):
             stage.float(draw_buoy(rng, stage.span(0.006, 0.035)), obstacles[0])
+        for _ in range(rng.poisson(0.4)):
+            stage.float(draw_buoy(rng, stage.span(0.025, 0.08)), obstacles[0])
         if rng.random() < 0.25:
             tall = round(stage.height * rng.uniform(0.2, 1))
             stage.float(draw_post(rng, stage.span(0.015, 0.14), tall), obstacles[0], near=True)
@@ -76,7 +78,7 @@ class _Stage:
         self.line = cv2.medianBlur(tops.astype(np.float32)[None], 5)[0]
         """For each column, the row where the water starts."""
         self.top = int(self.line.min())
-        self.y, self.x = np.mgrid[: self.height, : self.width].astype(np.float32)
+        self.y, self.x = np.broadcast_arrays(*np.indices(mask.shape, np.float32, sparse=True))
 
     def span(self, least: float, most: float) -> int:
         """A random length between these shares of the width."""
