@@ -15,7 +15,7 @@ import typer
 from timing import median_times
 from torch.utils.flop_counter import FlopCounterMode
 
-from usvs_ext import Segmenter
+from usvs_ext import Segmenter, ops
 from usvs_ext.cli.common import print_table, progress_bar
 from usvs_ext.data.dataset import open_dataset
 from usvs_ext.data.scenes import draw_scene
@@ -58,10 +58,9 @@ def headline(scores):
 def cost(path, device):
     """Millions of parameters, and at 512×512 GMACs and milliseconds from array to mask."""
     model = load_model(path)
-    # Under forward-mode derivatives our ops run as plain torch, which the counter can see.
     with (
         torch.no_grad(),
-        torch.autograd.forward_ad.dual_level(),
+        ops.use_twins(),
         FlopCounterMode(display=False) as counter,
     ):
         model(torch.zeros(1, 3, 512, 512))

@@ -27,6 +27,7 @@
   X(axis_gate)                 \
   X(axis_gate_backward)        \
   X(coordinate_attention)      \
+  X(triplet_attention)         \
   X(depthwise_cross)           \
   X(depthwise_cross_backward)  \
   X(depthwise3x3)              \

@@ -79,7 +79,7 @@ CASES = [
     Case("shuffle_gate", lambda *s: (randn(s), 3 * randn(s), 4)),
     Case("shuffle_gate", lambda *s: (randn(s), 3 * randn(s), 1), "-plain"),
     Case("shuffle_spatial_attention", _attention),
-    Case("conv7x7", lambda *s: (randn(s), *_filters(s[1], 9))),
+    Case("conv7x7", lambda n, c, h, w: (randn(n, c + 13, h, w), *_filters(c + 13, 17))),
     Case("conv7x7", lambda n, c, h, w: (randn(n, 2, h, w), *_filters(2, 3)), "-thin"),
     Case("depthwise_cross", lambda *s: (randn(s), randn(s[1], 69) / 5)),
     Case("depthwise3x3", lambda *s: (randn(s), randn(s[1], 1, 3, 3), randn(s[1]), 2, 1), "-stride"),

@@ -13,6 +13,7 @@ namespace usvs {
 
 using Sides = std::array<Tensor, 3>;
 using CoordinateLayers = std::array<Tensor, 10>;
+using TripletLayers = std::array<Tensor, 15>;
 
 namespace signature {
 
@@ -35,9 +36,14 @@ using axis_gate_backward = void(const Context&, const Tensor& grad, const Tensor
 
 // The whole of coordinate attention in inference. `layers` has, in order: the first 1x1's weight
 // and bias; BatchNorm's mean, variance, weight and bias; and the weight and bias for rows, then for
-// columns. All are contiguous and of x's type, float32 or float64.
+// columns. All are float32.
 using coordinate_attention = void(const Context&, const Tensor& x, const CoordinateLayers& layers,
                                   double epsilon, const Tensor& out);
+
+// The same for triplet attention. `layers` has, for each of the axes, the
+// 7x7's weight, and BatchNorm's mean, variance, weight and bias.
+using triplet_attention = void(const Context&, const Tensor& x, const TripletLayers& layers,
+                               double epsilon, const Tensor& out);
 
 }  // namespace signature
 }  // namespace usvs

@@ -16,7 +16,8 @@
 #error "usvs-ext supports x86-64 and 64-bit Arm"
 #endif
 
-#define USVS_INLINE inline __attribute__((always_inline))
+#define USVS_LAMBDA_INLINE __attribute__((always_inline))
+#define USVS_INLINE inline USVS_LAMBDA_INLINE
 #define USVS_FLATTEN __attribute__((flatten))  // inlines all that a hot loop calls
 #define USVS_UNROLL _Pragma("GCC unroll 32")
 
@@ -77,30 +78,6 @@ USVS_INLINE void store(T* to, Vec<T> v) {
   *reinterpret_cast<Unaligned*>(to) = v;
 }
 
-// The first `count` values (any number), with `fill` in the other lanes.
-template <class T>
-USVS_INLINE Vec<T> load_some(const T* from, int64_t count, T fill = 0) {
-  if (count >= kLanesOf<T>) return load(from);
-  Vec<T> v = splat(fill);
-  for (int i = 0; i < count; ++i) v[i] = from[i];
-  return v;
-}
-
-template <class T>
-USVS_INLINE void store_some(T* to, Vec<T> v, int64_t count) {
-  if (count >= kLanesOf<T>) return store(to, v);
-  for (int i = 0; i < count; ++i) to[i] = v[i];
-}
-
-// Calls visit(at, left) for each vector of `count` values. Only the last can have fewer left than
-// a vector holds, and the compiler knows that of the others.
-template <class T, class F>
-USVS_INLINE void for_vectors(int64_t count, F visit) {
-  int64_t at = 0;
-  for (; at + kLanesOf<T> <= count; at += kLanesOf<T>) visit(at, int64_t{kLanesOf<T>});
-  if (at < count) visit(at, count - at);
-}
-
 template <class V>
 constexpr int kCountOf = sizeof(V) / sizeof(V{}[0]);
 
@@ -112,6 +89,47 @@ constexpr auto lane_numbers(std::integer_sequence<int, I...>) {
 // 0, 1, 2 and so on. Shuffles are worked out from this, as the compiler then sees constants.
 template <class V>
 constexpr auto kLaneNumbers = lane_numbers<V>(std::make_integer_sequence<int, kCountOf<V>>{});
+
+// The first `count` values (any number), with `fill` in the other lanes. Where there are masked
+// moves they are used: a vector that is put together lane by lane stalls its next reader.
+template <class T>
+USVS_INLINE Vec<T> load_some(const T* from, int64_t count, T fill = 0) {
+  if (count >= kLanesOf<T>) return load(from);
+  Vec<T> v = splat(fill);
+  if constexpr (sizeof(T) == 4) {
+#if defined(__AVX512BW__)
+    return Vec<T>(_mm512_mask_loadu_epi32(Register(v), (1 << greater<int>(count, 0)) - 1, from));
+#elif defined(__AVX2__)
+    const Ints wanted = kLaneNumbers<Ints> < int(count);
+    const Register some = _mm256_maskload_epi32((const int*)from, Register(wanted));
+    return wanted ? Vec<T>(some) : v;
+#endif
+  }
+  for (int i = 0; i < count; ++i) v[i] = from[i];
+  return v;
+}
+
+template <class T>
+USVS_INLINE void store_some(T* to, Vec<T> v, int64_t count) {
+  if (count >= kLanesOf<T>) return store(to, v);
+  if constexpr (sizeof(T) == 4) {
+#if defined(__AVX512BW__)
+    return _mm512_mask_storeu_epi32(to, (1 << greater<int>(count, 0)) - 1, Register(v));
+#elif defined(__AVX2__)
+    return _mm256_maskstore_epi32((int*)to, Register(kLaneNumbers<Ints> < int(count)), Register(v));
+#endif
+  }
+  for (int i = 0; i < count; ++i) to[i] = v[i];
+}
+
+// Calls visit(at, left) for each vector of `count` values. Only the last can have fewer left than
+// a vector holds, and the compiler knows that of the others.
+template <class T, class F>
+USVS_INLINE void for_vectors(int64_t count, F visit) {
+  int64_t at = 0;
+  for (; at + kLanesOf<T> <= count; at += kLanesOf<T>) visit(at, int64_t{kLanesOf<T>});
+  if (at < count) visit(at, count - at);
+}
 
 USVS_INLINE Floats load(const BFloat16* from) {
   Vec<uint16_t, kLanes> bits;

@@ -12,12 +12,14 @@ enum class Transform : int { input, output, filter, flipped_filter };
 namespace signature {
 
 // map is float32 (N, C, H, W), or a filter (out, in, 7, 7), which is one tile for each `out`.
-// tiles is float32 (121, tiles, C) with contiguous channels.
-using to_tiles = void(const Context&, const Tensor& map, int transform, const Tensor& tiles);
+// tiles is float32 (121, tiles, C) with contiguous channels. It holds whole rows of tiles from
+// `first_row` on, counted through the images.
+using to_tiles = void(const Context&, const Tensor& map, int transform, int64_t first_row,
+                      const Tensor& tiles);
 
 // The transpose of to_tiles for `output` and `filter`. bias is absent or (1, C).
 using from_tiles = void(const Context&, const Tensor& tiles, int transform, const Tensor& bias,
-                        const Tensor& map);
+                        int64_t first_row, const Tensor& map);
 
 // The whole convolution, for very few channels. bias is absent or (out).
 using thin_conv = void(const Context&, const Tensor& x, const Tensor& weight, const Tensor& bias,

@@ -19,7 +19,7 @@ constexpr int64_t kRun = 80;  // channels in a job
 // to = M * from, for `count` columns side by side. Zeros of M cost nothing.
 template <const auto& M>
 void apply(float* to, int64_t to_step, const float* from, int64_t from_step, int64_t count) {
-  const auto column = [&](int64_t at, int64_t left) __attribute__((always_inline)) {
+  for_vectors<float>(count, [&](int64_t at, int64_t left) USVS_LAMBDA_INLINE {
     Floats in[M.columns];
     USVS_UNROLL
     for (int j = 0; j < M.columns; ++j) in[j] = load_some(from + j * from_step + at, left);
@@ -32,10 +32,7 @@ void apply(float* to, int64_t to_step, const float* from, int64_t from_step, int
       }
       store_some(to + i * to_step + at, sum, left);
     }
-  };
-  int64_t at = 0;
-  for (; at + kLanes <= count; at += kLanes) column(at, kLanes);
-  if (at < count) column(at, count - at);
+  });
 }
 
 struct Job {
@@ -46,30 +43,30 @@ struct Job {
 
 // Windows of `size` start every `step` cells, the first `margin` before the map's edge.
 template <class F>
-void for_jobs(const Context& context, const Tensor& map, const Tensor& tiles, int size, int step,
-              int margin, F body) {
+void for_jobs(const Context& context, const Tensor& map, int64_t first_row, const Tensor& tiles,
+              int size, int step, int margin, F body) {
   const int64_t down = ceil_div(map.h, step), across = ceil_div(map.w, step);
   const int64_t runs = ceil_div(map.c, kRun), width = (across - 1) * step + size;
   const int64_t cost = across * lesser(kRun, map.c) * kProducts * kProducts;
-  parallel_for(context, map.n * down * runs, cost, [&](int64_t begin, int64_t end) {
+  parallel_for(context, tiles.c / across * runs, cost, [&](int64_t begin, int64_t end) {
     const Buffer<float> cells(size * width * kRun), halves(kProducts * width * kRun);
     for (int64_t item = begin; item < end; ++item) {
-      const int64_t row = item / runs, first = item % runs * kRun;
+      const int64_t row = first_row + item / runs, first = item % runs * kRun;
       const int64_t channels = lesser(kRun, map.c - first), pitch = width * channels;
       const int64_t origin = row % down * step - margin, top = greater<int64_t>(origin, 0);
       const Tensor part = map.channels(row / down, first, channels)
                               .window(top, 0, lesser(origin + size, map.h) - top, map.w);
       float* corner = &cells[(top - origin) * pitch + margin * channels];
       body(Job{part, scratch_like(part, corner, 1, pitch, channels), cells.get(), halves.get(),
-               tiles.at<float>(0, row * across, first), first, channels, across, pitch});
+               tiles.at<float>(0, item / runs * across, first), first, channels, across, pitch});
     }
   });
 }
 
 template <const auto& M>
-void forward(const Context& context, const Tensor& map, const Tensor& tiles, int step, int margin,
-             bool flip = false) {
-  for_jobs(context, map, tiles, M.columns, step, margin, [&](const Job& job) {
+void forward(const Context& context, const Tensor& map, int64_t row, const Tensor& tiles, int step,
+             int margin, bool flip = false) {
+  for_jobs(context, map, row, tiles, M.columns, step, margin, [&](const Job& job) {
     if (job.part.pixels() * job.channels < M.columns * job.pitch) {
       std::fill_n(job.cells, M.columns * job.pitch, 0.f);
     }
@@ -87,8 +84,9 @@ void forward(const Context& context, const Tensor& map, const Tensor& tiles, int
 }
 
 template <const auto& M>
-void backward(const Context& context, const Tensor& tiles, const Tensor& bias, const Tensor& map) {
-  for_jobs(context, map, tiles, M.rows, M.rows, 0, [&](const Job& job) {
+void backward(const Context& context, const Tensor& tiles, const Tensor& bias, int64_t row,
+              const Tensor& map) {
+  for_jobs(context, map, row, tiles, M.rows, M.rows, 0, [&](const Job& job) {
     for (int i = 0; i < kProducts; ++i) {
       for (int64_t tile = 0; tile < job.across; ++tile) {
         apply<M>(job.halves + i * job.pitch + tile * M.rows * job.channels, job.channels,
@@ -109,22 +107,24 @@ void backward(const Context& context, const Tensor& tiles, const Tensor& bias, c
 
 }  // namespace
 
-void to_tiles(const Context& context, const Tensor& map, int transform, const Tensor& tiles) {
+void to_tiles(const Context& context, const Tensor& map, int transform, int64_t first_row,
+              const Tensor& tiles) {
   switch (Transform(transform)) {
     case Transform::input:
-      return forward<kInput>(context, map, tiles, kTile, kFilter / 2);
+      return forward<kInput>(context, map, first_row, tiles, kTile, kFilter / 2);
     case Transform::output:
-      return forward<kOutput>(context, map, tiles, kTile, 0);
+      return forward<kOutput>(context, map, first_row, tiles, kTile, 0);
     default:
       const bool flip = Transform(transform) == Transform::flipped_filter;
-      return forward<kWeights>(context, map, tiles, kFilter, 0, flip);
+      return forward<kWeights>(context, map, first_row, tiles, kFilter, 0, flip);
   }
 }
 
 void from_tiles(const Context& context, const Tensor& tiles, int transform, const Tensor& bias,
-                const Tensor& map) {
-  Transform(transform) == Transform::output ? backward<kOutputBack>(context, tiles, bias, map)
-                                            : backward<kWeightsBack>(context, tiles, bias, map);
+                int64_t first_row, const Tensor& map) {
+  Transform(transform) == Transform::output
+      ? backward<kOutputBack>(context, tiles, bias, first_row, map)
+      : backward<kWeightsBack>(context, tiles, bias, first_row, map);
 }
 
 }  // namespace usvs::USVS_ISA

@@ -1,6 +1,6 @@
 // All three kernels walk lines of the output. In NCHW a line is a piece of one plane, and the
-// shuffle only picks which plane. In channels-last it is one pixel's channels, and the shuffle
-// interleaves the line while it is in cache.
+// shuffle only picks which plane. In channels-last it is the channels of a few pixels, and the
+// shuffle interleaves each pixel's while the line is in cache.
 #include "shuffle_attention/shuffle_attention.h"
 
 #include "common/copy.h"
@@ -21,11 +21,13 @@ USVS_INLINE void transpose_line(Real* __restrict to, const Real* __restrict from
 
 // With GCSA's four groups known at compile time, the loops become vector shuffles.
 template <class Real>
-void shuffle_line(Real* __restrict to, const Real* __restrict from, int64_t count, int64_t groups) {
-  const int64_t size = count / groups;
-  if (groups == 4) return transpose_line(to, from, 4, size);
-  if (size == 4) return transpose_line(to, from, groups, 4);
-  transpose_line(to, from, groups, size);
+void shuffle_line(Real* __restrict to, const Real* __restrict from, int64_t count, int64_t groups,
+                  int64_t size) {
+  for (int64_t at = 0; at < count; at += groups * size) {
+    groups == 4 ? transpose_line(to + at, from + at, 4, size)
+    : size == 4 ? transpose_line(to + at, from + at, groups, 4)
+                : transpose_line(to + at, from + at, groups, size);
+  }
 }
 
 // One line's place, in shuffled tensors and in plain ones, with scratch for it.
@@ -48,7 +50,7 @@ struct Walker {
   const Real* read_shuffled(const Tensor& t) const {
     const Real* values = line(t, c).read(spare(0));
     if (!interleaves()) return values;
-    shuffle_line(spare(1), values, length, length / groups);
+    shuffle_line(spare(1), values, length, t.c / groups, groups);
     return spare(1);
   }
 
@@ -58,23 +60,30 @@ struct Walker {
 
   void write_shuffled(const Tensor& t, const Real* values) const {
     Real* result = line(t, c).place(spare(0));
-    if (interleaves()) shuffle_line(result, values, length, groups);
+    if (interleaves()) shuffle_line(result, values, length, groups, t.c / groups);
     line(t, c).write(result);
   }
 };
 
 template <class Real, class F>
-void walk(const Context& context, const Tensor& out, int64_t groups, bool flat, F visit) {
+void walk(const Context& context, const Tensor& out, int64_t groups,
+          std::initializer_list<const Tensor*> inputs, F visit) {
+  constexpr int64_t kLine = 1024;  // values, which a line of pixels is made up to
   const bool by_pixel = out.channels_last();
-  const int64_t length = by_pixel ? out.c : flat ? out.pixels() : out.w;
-  const int64_t inner = by_pixel ? out.w : out.c, rows = by_pixel || !flat ? out.h : 1;
-  parallel_for(context, out.numel() / length, length, [&](int64_t begin, int64_t end) {
+  bool flat = true, packed = by_pixel;
+  for (const Tensor* t : inputs) flat &= t->flat(), packed &= t->sw == t->c * t->sc;
+  const int64_t span = packed ? greater<int64_t>(1, kLine / out.c) : 1;
+  const int64_t length = by_pixel ? span * out.c : flat ? out.pixels() : out.w;
+  const int64_t inner = by_pixel ? ceil_div(out.w, span) : out.c;
+  const int64_t rows = by_pixel || !flat ? out.h : 1;
+  parallel_for(context, out.n * rows * inner, length, [&](int64_t begin, int64_t end) {
     const Buffer<Real> scratch(4 * length);
     Walker<Real> at{groups, length, by_pixel, flat, scratch.get(), 0, 0, 0, 0};
     for (int64_t item = begin; item < end; ++item) {
-      (by_pixel ? at.x : at.c) = item % inner;
+      (by_pixel ? at.x : at.c) = item % inner * span;
       at.y = item / inner % rows;
       at.n = item / inner / rows;
+      if (by_pixel) at.length = lesser(span, out.w - at.x) * out.c;
       visit(at);
     }
   });
@@ -92,7 +101,7 @@ void channel_shuffle(const Context& context, const Tensor& x, int64_t groups, co
     });
   }
   with_real(x.dtype, [&](auto real) {
-    walk<decltype(real)>(context, out, groups, false, [&](const auto& at) {
+    walk<decltype(real)>(context, out, groups, {&x}, [&](const auto& at) {
       at.write_shuffled(out, at.plain(x).read(at.spare(1)));
     });
   });
@@ -102,12 +111,12 @@ void shuffle_gate(const Context& context, const Tensor& x, const Tensor& logits,
                   const Tensor& out) {
   with_real(x.dtype, [&](auto real) {
     using Real = decltype(real);
-    walk<Real>(context, out, groups, x.flat() && logits.flat(), [&](const Walker<Real>& at) {
+    walk<Real>(context, out, groups, {&x, &logits}, [&](const Walker<Real>& at) {
       const Real *values = at.plain(x).read(at.spare(2)), *z = at.plain(logits).read(at.spare(3));
       Real* result = at.place_shuffled(out);
-      for (int64_t i = 0, left = at.length; left > 0; i += kLanesOf<Real>, left = at.length - i) {
+      for_vectors<Real>(at.length, [=](int64_t i, int64_t left) USVS_LAMBDA_INLINE {
         store_some(result + i, load_some(values + i, left) * sigmoid(load_some(z + i, left)), left);
-      }
+      });
       at.write_shuffled(out, result);
     });
   });
@@ -118,18 +127,17 @@ void shuffle_gate_backward(const Context& context, const Tensor& grad, const Ten
                            const Tensor& grad_logits) {
   with_real(x.dtype, [&](auto real) {
     using Real = decltype(real);
-    const bool flat = grad.flat() && x.flat() && logits.flat();
-    walk<Real>(context, grad_x, groups, flat, [&](const Walker<Real>& at) {
+    walk<Real>(context, grad_x, groups, {&grad, &x, &logits}, [&](const Walker<Real>& at) {
       const Real* g = at.read_shuffled(grad);
       const Real *values = at.plain(x).read(at.spare(2)), *z = at.plain(logits).read(at.spare(3));
       const Line to_x = at.plain(grad_x), to_logits = at.plain(grad_logits);
       Real *dx = to_x.place(at.spare(2)), *dz = to_logits.place(at.spare(3));
-      for (int64_t i = 0, left = at.length; left > 0; i += kLanesOf<Real>, left = at.length - i) {
+      for_vectors<Real>(at.length, [=](int64_t i, int64_t left) USVS_LAMBDA_INLINE {
         const Vec<Real> gate = sigmoid(load_some(z + i, left));
         const Vec<Real> passed = load_some(g + i, left) * gate;
         store_some(dz + i, passed * load_some(values + i, left) * (1 - gate), left);
         store_some(dx + i, passed, left);
-      }
+      });
       to_x.write(dx);
       to_logits.write(dz);
     });

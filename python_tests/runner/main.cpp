@@ -29,7 +29,8 @@ T receive() {
     char* data = tensors.emplace_back(bytes).data();
     std::cin.read(data, bytes);
     return {data, DType(dtype), n, c, h, w, sn, sc, sh, sw};
-  } else if constexpr (std::is_same_v<T, Sides> || std::is_same_v<T, CoordinateLayers>) {
+  } else if constexpr (std::is_same_v<T, Sides> || std::is_same_v<T, CoordinateLayers> ||
+                       std::is_same_v<T, TripletLayers>) {
     T several;
     for (Tensor& tensor : several) tensor = receive<Tensor>();
     return several;

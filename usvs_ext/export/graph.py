@@ -8,6 +8,7 @@ import onnx
 import torch
 from torch import Tensor, nn
 
+from usvs_ext import ops
 from usvs_ext.model_info import ModelInfo
 from usvs_ext.models import Network, fold_for_inference
 from usvs_ext.nn import GCSA, MECS, CoordAttention
@@ -101,7 +102,7 @@ def to_graph(model: Network, info: ModelInfo) -> onnx.ModelProto:
             if isinstance(block, MECS):
                 setattr(parent, name, _CrossMECS(block))
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), ops.use_twins():
         warnings.simplefilter("ignore")  # the exporter's remarks on torch's own internals
         program = torch.onnx.export(
             _Scores(model).eval(),

@@ -5,10 +5,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from usvs_ext import ops
-from usvs_ext.nn.hooks import has_hooks
+from usvs_ext.nn.hooks import fixed_statistics, has_hooks
 from usvs_ext.nn.layers import pointwise
 from usvs_ext.ops.axis import pool_for_gating
-from usvs_ext.ops.coordinate import try_coordinate_attention
+from usvs_ext.ops.whole_block import try_whole_block
 
 
 class CoordAttention(nn.Module):
@@ -35,12 +35,19 @@ class CoordAttention(nn.Module):
 
     def _in_one_call(self, x: Tensor) -> Tensor | None:
         first, norm, rows, columns = self.conv1, self.bn1, self.conv_h, self.conv_w
-        if (
-            type(norm) is not nn.BatchNorm2d
-            or norm.training
-            or has_hooks(first, norm, rows, columns)
-        ):
+        statistics = fixed_statistics(norm)
+        if statistics[0] is None or has_hooks(first, rows, columns):
             return None
-        statistics = norm.running_mean, norm.running_var, norm.weight, norm.bias
-        last = rows.weight, rows.bias, columns.weight, columns.bias
-        return try_coordinate_attention(x, (first.weight, first.bias, *statistics, *last), norm.eps)
+        weight = first.weight
+        layers = (
+            weight,
+            first.bias,
+            *statistics,
+            rows.weight,
+            rows.bias,
+            columns.weight,
+            columns.bias,
+        )
+        c, hidden = x.shape[1], len(weight)
+        sizes = hidden * c, *[hidden] * 5, *[c * hidden, c] * 2
+        return try_whole_block("coordinate_attention", x, layers, sizes, norm.eps)

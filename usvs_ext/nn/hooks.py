@@ -1,6 +1,6 @@
 """Knowing when a layer must be called, and not just have its weights read."""
 
-from torch import nn
+from torch import Tensor, nn
 
 
 def has_hooks(*layers: nn.Module) -> bool:
@@ -9,3 +9,12 @@ def has_hooks(*layers: nn.Module) -> bool:
         if layer._forward_pre_hooks or layer._forward_hooks or layer._backward_hooks:
             return True
     return False
+
+
+def fixed_statistics(norm: nn.Module) -> tuple[Tensor | None, ...]:
+    """The mean, variance, weight and bias of a plain BatchNorm in inference; else four Nones."""
+    if type(norm) is not nn.BatchNorm2d or norm.training or has_hooks(norm):
+        return (None,) * 4
+    # A module's attribute lookup takes a microsecond, and these calls only a few dozen.
+    held, learned = norm._buffers, norm._parameters
+    return held["running_mean"], held["running_var"], learned.get("weight"), learned.get("bias")

@@ -4,6 +4,7 @@ from usvs_ext.ops.axis import axis_gate, axis_pool
 from usvs_ext.ops.conv7x7 import conv7x7
 from usvs_ext.ops.depthwise3x3 import depthwise3x3
 from usvs_ext.ops.depthwise_cross import depthwise_cross
+from usvs_ext.ops.launch import use_twins
 from usvs_ext.ops.median_pool import mean_max_median_pool, median_pool
 from usvs_ext.ops.norm_clamp import norm_clamp
 from usvs_ext.ops.recolor import recolor, resize_argmax
@@ -28,4 +29,5 @@ __all__ = [
     "shuffle_gate",
     "shuffle_spatial_attention",
     "slic",
+    "use_twins",
 ]

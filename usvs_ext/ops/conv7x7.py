@@ -13,12 +13,13 @@ from usvs_ext.ops.registry import define, register_batching, register_gradient
 from usvs_ext.ops.tensors import check_beside, check_map, empty_map
 
 PRODUCTS = 121
-LEAST_CHANNELS = 8
+LEAST_CHANNELS = 16
 """With fewer on either side, the transforms cost more than they save."""
-THIN_PAIRS = 8
+THIN_PAIRS = 128
 """With no more pairs of channels than this, a direct kernel beats torch's."""
-CHUNK_VALUES = 1 << 22
-"""Images are taken a few at a time, so that their tiles stay near this many values."""
+CHUNK_VALUES = 1 << 21
+LEAST_TILES = 256
+"""Tiles are taken in chunks that stay in cache, but are worth a pass over the filters."""
 
 
 class Transform(IntEnum):
@@ -42,52 +43,54 @@ def _is_thin(weight: Tensor) -> bool:
     return weight.shape[0] * weight.shape[1] <= THIN_PAIRS
 
 
-def _tile_count(x: Tensor) -> int:
-    return x.shape[0] * math.ceil(x.shape[2] / 4) * math.ceil(x.shape[3] / 4)
-
-
-def _tiles(x: Tensor, transform: Transform) -> Tensor:
-    count, channels = x.shape[0] if transform >= Transform.FILTER else _tile_count(x), x.shape[1]
+def _tiles(x: Tensor, transform: Transform, first_row: int, count: int) -> Tensor:
     # The extra cache line keeps the 121 streams from sharing one cache set.
-    strides = (count * channels + 16, channels, 1)
-    tiles = x.new_empty_strided((PRODUCTS, count, channels), strides)
-    launch("to_tiles", x, transform, tiles)
+    strides = (count * x.shape[1] + 16, x.shape[1], 1)
+    tiles = x.new_empty_strided((PRODUCTS, count, x.shape[1]), strides)
+    launch("to_tiles", x, transform, first_row, tiles)
     return tiles
 
 
-def _chunks(a: Tensor, b: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-    values = PRODUCTS * _tile_count(a[:1]) * max(a.shape[1], b.shape[1])
-    images = max(1, CHUNK_VALUES // max(1, values))
-    return zip(a.split(images), b.split(images), strict=True)
+def _chunks(x: Tensor, out_channels: int) -> Iterator[tuple[int, int]]:
+    """Each chunk's first row of tiles, and its number of tiles."""
+    n, channels, height, width = x.shape
+    rows, across = n * math.ceil(height / 4), math.ceil(width / 4)
+    wanted = max(LEAST_TILES, CHUNK_VALUES // (PRODUCTS * max(channels, out_channels)))
+    step = math.ceil(wanted / max(1, across))
+    return ((row, min(step, rows - row) * across) for row in range(0, rows, step))
 
 
 def _convolve(out: Tensor, x: Tensor, filters: Tensor, bias: Tensor | None) -> None:
-    for source, target in _chunks(x, out):
-        tiles = _tiles(source, Transform.INPUT)
+    for row, count in _chunks(x, out.shape[1]):
         # With `out`, autocast can't change the type that the kernel goes on to read.
-        products = torch.bmm(tiles, filters, out=x.new_empty(0))
-        launch("from_tiles", products, Transform.OUTPUT, bias, target)
+        products = torch.bmm(_tiles(x, Transform.INPUT, row, count), filters, out=x.new_empty(0))
+        launch("from_tiles", products, Transform.OUTPUT, bias, row, out)
 
 
-def _allocate(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+def _check(x: Tensor, weight: Tensor, bias: Tensor) -> None:
     check_map(x)
     if x.dtype != torch.float32 or x.is_cuda:
         raise TypeError(f"this kernel takes float32 on the CPU, got {x.dtype} on {x.device}")
     check_beside(x, weight, (weight.shape[0], x.shape[1], 7, 7), "weight")
     check_beside(x, bias, weight.shape[:1], "bias")
+
+
+def _allocate(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    _check(x, weight, bias)
     return empty_map(x, weight.shape[0])
 
 
 def _fill(out: Tensor, x: Tensor, weight: Tensor, bias: Tensor) -> None:
     if _is_thin(weight):
         return launch("thin_conv", x, weight, bias, out)
-    _convolve(out, x, _tiles(weight, Transform.FILTER).mT, bias[None])
+    _convolve(out, x, _tiles(weight, Transform.FILTER, 0, len(weight)).mT, bias[None])
 
 
 def _allocate_gradients(
     grad: Tensor, x: Tensor, weight: Tensor, bias: Tensor
 ) -> tuple[Tensor, ...]:
-    check_beside(x, grad, _allocate(x, weight, bias).shape, "grad")
+    _check(x, weight, bias)
+    check_beside(x, grad, (x.shape[0], weight.shape[0], *x.shape[2:]), "grad")
     return empty_map(x), empty_map(weight)
 
 
@@ -101,11 +104,12 @@ def _fill_gradients(
         launch("thin_conv_filter_gradient", grad, x, per_image.flatten(1, 2))
         grad_weight.copy_(per_image.sum(0))
         return
-    _convolve(grad_x, grad, _tiles(weight, Transform.FLIPPED_FILTER), None)
+    _convolve(grad_x, grad, _tiles(weight, Transform.FLIPPED_FILTER, 0, len(weight)), None)
     total = x.new_zeros(PRODUCTS, *weight.shape[:2])
-    for source, error in _chunks(x, grad):
-        total.baddbmm_(_tiles(error, Transform.OUTPUT).mT, _tiles(source, Transform.INPUT))
-    launch("from_tiles", total, Transform.FILTER, None, grad_weight)
+    for chunk in _chunks(x, grad.shape[1]):
+        errors = _tiles(grad, Transform.OUTPUT, *chunk)
+        total.baddbmm_(errors.mT, _tiles(x, Transform.INPUT, *chunk))
+    launch("from_tiles", total, Transform.FILTER, None, 0, grad_weight)
 
 
 _conv = define("_conv7x7(Tensor x, Tensor weight, Tensor bias) -> Tensor", _allocate, _fill)

@@ -1,18 +1,32 @@
 """Calling a native kernel on torch tensors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch._C import _functorch
 from torch.autograd import forward_ad
+from torch.onnx import is_in_onnx_export
 
 from usvs_ext import native
 
 NO_CUDA_BUILD = f"usvs-ext was built without CUDA. {native._C.rebuild_advice}"
 GPU_DEVICES = ("cuda",)
 _DTYPES = {getattr(torch, name): code for code, name in enumerate(native.DTYPES)}
+_twins_wanted = 0  # a plain number, as torch's tracer can't read a ContextVar
+
+
+@contextmanager
+def use_twins() -> Iterator[None]:
+    """Inside this, on every thread, the differentiable ops run as their plain-torch twins."""
+    global _twins_wanted
+    _twins_wanted += 1
+    try:
+        yield
+    finally:
+        _twins_wanted -= 1
 
 
 def on_gpu(x: Tensor) -> bool:
@@ -30,7 +44,7 @@ def must_be_plain() -> bool:
 
     That is ONNX export, ``torch.func.grad`` and forward-mode derivatives, which would come out 0.
     """
-    if forward_ad._current_level >= 0 or torch.onnx.is_in_onnx_export():
+    if _twins_wanted or forward_ad._current_level >= 0 or is_in_onnx_export():
         return True
     if not torch._C._are_functorch_transforms_active():
         return False

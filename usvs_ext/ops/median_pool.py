@@ -26,7 +26,7 @@ def _allocate(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     n, c, h, w = x.shape
     if h * w == 0:
         raise ValueError(f"can't pool planes that have no cells: x has shape {tuple(x.shape)}")
-    mean = x.new_empty((n, c, 1, 1))
+    mean = x.new_empty(n, c, 1, 1)
     return mean, torch.empty_like(mean), torch.empty_like(mean)
 
 

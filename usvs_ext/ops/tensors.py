@@ -36,9 +36,10 @@ def is_channels_last(x: Tensor) -> bool:
 
 def empty_map(like: Tensor, channels: int | None = None) -> Tensor:
     """A dense tensor with the type, size and layout of ``like``."""
-    n, c, h, w = like.shape
     layout = torch.channels_last if is_channels_last(like) else torch.contiguous_format
-    shape = (n, c if channels is None else channels, h, w)
+    if channels is None:
+        return torch.empty_like(like, memory_format=layout)
+    shape = (like.shape[0], channels, *like.shape[2:])
     return torch.empty(shape, dtype=like.dtype, device=like.device, memory_format=layout)
 
 
