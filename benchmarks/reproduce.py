@@ -20,7 +20,7 @@ from usvs_ext.cli.common import print_table, progress_bar
 from usvs_ext.data.dataset import open_dataset
 from usvs_ext.data.scenes import draw_scene
 from usvs_ext.evaluation.evaluate import evaluate
-from usvs_ext.evaluation.scores import Scores
+from usvs_ext.evaluation.variants import score_variants
 from usvs_ext.models import load_model
 from usvs_ext.models.usvs_net import BLOCKS
 from usvs_ext.training.loop import train
@@ -82,15 +82,8 @@ def sweep(path, data, classes, device):
         for count in SEGMENT_COUNTS
         for mode in ("majority", "safe")
     ]
-    totals = [Scores(dataset.labels.classes) for _ in variants]
-    for sample in dataset.train_and_val()[1]:
-        truth = sample.read(dataset.labels)
-        for total, result in zip(
-            totals, segment.revise(segment(truth.picture), *variants), strict=True
-        ):
-            total.add(truth.mask, result.mask)
-    for variant, total in zip(variants, totals, strict=True):
-        scores = total.to_dict()
+    frames = (sample.read(dataset.labels) for sample in dataset.train_and_val()[1])
+    for variant, scores in zip(variants, score_variants(segment, frames, variants), strict=True):
         rows.append(
             [variant["refine"], variant.get("n_segments"), *headline(scores), scores["boundary_f"]]
         )

@@ -12,7 +12,7 @@ import typer
 from usvs_ext import Segmenter
 from usvs_ext.cli.common import print_table
 from usvs_ext.data.dataset import open_dataset
-from usvs_ext.evaluation.scores import Scores
+from usvs_ext.evaluation.scores import Scores, Truth
 from usvs_ext.media.sources import find_sources
 
 
@@ -48,7 +48,7 @@ SPOILED = {
 
 def flicker(segment, folder):
     """For each inner frame, the share of pixels that differ from both neighbours, which agree."""
-    masks = np.stack([segment(source.path).mask for source in find_sources(folder)[0]])
+    masks = np.stack([segment(source.path).mask for source in find_sources([folder])[0]])
     return ((masks[:-2] == masks[2:]) & (masks[1:-1] != masks[2:])).mean((1, 2))
 
 
@@ -60,7 +60,7 @@ def main(data: Path, sequence: Path | None = None, model: str | None = None):
         total = Scores(dataset.labels.classes)
         for frame in frames:
             picture, truth = spoil(frame.picture, frame.mask)
-            total.add(truth, segment(picture).mask)
+            total.add(Truth(truth, total.classes), segment(picture).mask)
         own = total.to_dict()
         found = "{found} of {total}".format(**own["small_obstacles"])
         rows.append(

@@ -11,16 +11,18 @@ from sklearn import metrics
 
 from usvs_ext import InputError, Segmenter, predict
 from usvs_ext.data.labels import named_classes
-from usvs_ext.evaluation.boundaries import boundary_f, count_boundaries
+from usvs_ext.evaluation.boundaries import Boundaries, boundary_f
 from usvs_ext.evaluation.evaluate import evaluate
 from usvs_ext.evaluation.matching import match_classes
-from usvs_ext.evaluation.scores import Scores
+from usvs_ext.evaluation.scores import Scores, Truth
 from usvs_ext.model_info import MARITIME_CLASSES
 
 
 def score(truth, predicted, panoptic=None):
     scores = Scores(MARITIME_CLASSES)
-    scores.add(np.array(truth, np.uint8), np.array(predicted, np.uint8), panoptic)
+    scores.add(
+        Truth(np.array(truth, np.uint8), MARITIME_CLASSES, panoptic), np.array(predicted, np.uint8)
+    )
     return scores.to_dict()
 
 
@@ -42,7 +44,7 @@ def test_pixel_metrics_are_scikit_learns(seed):
     truth, predicted = rng.choice([0, 1, 2, 255], (2, 20, 30)), rng.integers(3, size=(2, 20, 30))
     scores = Scores(MARITIME_CLASSES)
     for pair in zip(truth.astype(np.uint8), predicted.astype(np.uint8), strict=True):
-        scores.add(*pair)
+        scores.add(Truth(pair[0], MARITIME_CLASSES), pair[1])
     found, pair = scores.to_dict(), (truth[truth != 255], predicted[truth != 255])
     for key in ("iou", "precision", "recall", "f1"):
         theirs = getattr(metrics, f"{key.replace('iou', 'jaccard')}_score")(*pair, average=None)
@@ -155,7 +157,7 @@ def test_two_classes_may_be_written_either_way_on_each_side(tmp_path, true, pred
 @pytest.mark.parametrize(("shift", "expected"), [(0, 100), (2, 100), (3, 0)])
 def test_boundary_f_of_a_shifted_line(shift, expected):
     truth = (np.arange(256)[:, None] >= np.full(256, 100)).view(np.uint8)
-    assert boundary_f(count_boundaries(truth, np.roll(truth, shift, 0) & truth)) == expected
+    assert boundary_f(Boundaries(truth).count(np.roll(truth, shift, 0) & truth)) == expected
 
 
 def test_an_ignored_band_is_a_boundary_and_an_ignored_patch_is_not():
@@ -163,9 +165,9 @@ def test_an_ignored_band_is_a_boundary_and_an_ignored_patch_is_not():
     truth = predicted.copy()
     truth[99:101] = truth[150:200, 50:90] = 255
     predicted[160:190, 60:80] = 0
-    assert boundary_f(count_boundaries(truth, predicted)) == 100
+    assert boundary_f(Boundaries(truth).count(predicted)) == 100
     predicted[20] = 1  # two false lines beside the true one: precision is a third
-    assert boundary_f(count_boundaries(truth, predicted)) == pytest.approx(50)
+    assert boundary_f(Boundaries(truth).count(predicted)) == pytest.approx(50)
 
 
 def test_the_curve_is_what_each_sensitivity_gives(tmp_path, segment):

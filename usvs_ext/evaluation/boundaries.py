@@ -21,24 +21,27 @@ def _edges(mask: Pixels) -> Pixels:
     return edges.view(np.uint8)
 
 
-def count_boundaries(truth: Pixels, predicted: Pixels) -> Counter[str]:
-    """One frame's ``true_edge`` and ``drawn_edge`` pixels, and how many of each are near the other.
+class Boundaries:
+    """A true mask's. An ignored band between two classes is one; any other ignored rim is not."""
 
-    An ignored band between two classes is a boundary; the rim of any other ignored area is not.
-    """
-    reach = max(1, round(TOLERANCE * math.sqrt(truth.size / BASE_AREA)))
-    known = (truth != UNKNOWN).view(np.uint8)
-    lowest = cv2.erode(truth, np.ones((2 * reach + 1,) * 2, np.uint8))
-    true = _edges(truth) & (grow(truth * known, reach) > lowest)
-    near_true = grow(true, reach)
-    drawn = _edges(predicted) & (known | near_true)
-    parts = {
-        "true_edge": true,
-        "true_edge_met": true & grow(drawn, reach),
-        "drawn_edge": drawn,
-        "drawn_edge_met": drawn & near_true,
-    }
-    return Counter({name: int(np.count_nonzero(part)) for name, part in parts.items()})
+    def __init__(self, truth: Pixels) -> None:
+        reach = self._reach = max(1, round(TOLERANCE * math.sqrt(truth.size / BASE_AREA)))
+        known = (truth != UNKNOWN).view(np.uint8)
+        lowest = cv2.erode(truth, np.ones((2 * reach + 1,) * 2, np.uint8))
+        self._true = _edges(truth) & (grow(truth * known, reach) > lowest)
+        self._near = grow(self._true, reach)
+        self._counted = known | self._near
+
+    def count(self, predicted: Pixels) -> Counter[str]:
+        """The ``true_edge`` and ``drawn_edge`` pixels, and how many of each are near the other."""
+        drawn = _edges(predicted) & self._counted
+        parts = {
+            "true_edge": self._true,
+            "true_edge_met": self._true & grow(drawn, self._reach),
+            "drawn_edge": drawn,
+            "drawn_edge_met": drawn & self._near,
+        }
+        return Counter({name: int(np.count_nonzero(part)) for name, part in parts.items()})
 
 
 def boundary_f(counts: Counter[str]) -> float:

@@ -10,15 +10,15 @@ from typing import Any
 import cv2
 import numpy as np
 
-import usvs_ext
 from usvs_ext.data.dataset import Classes, Dataset, open_dataset, refuse, settle_255
 from usvs_ext.data.description import WHOLE
 from usvs_ext.data.labels import Labels
 from usvs_ext.data.samples import Labelled, Sample, files_by_name
 from usvs_ext.errors import InputError
 from usvs_ext.evaluation.matching import match_classes
-from usvs_ext.evaluation.scores import Scores
+from usvs_ext.evaluation.scores import Scores, Truth
 from usvs_ext.files import PathLike, check_fresh_folder, list_files, make_fresh_folder
+from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.media.masks import MASK_SUFFIXES, mask_notes, open_mask
 from usvs_ext.media.pictures import Pixels
 from usvs_ext.media.sheets import thumbnail, tint, write_sheet
@@ -35,7 +35,7 @@ Predictor = Callable[[Sample, Labelled], dict[str | float, Pixels]]
 
 def evaluate(
     data: PathLike,
-    segmenter: "usvs_ext.Segmenter | None" = None,
+    segmenter: Segmenter | None = None,
     *,
     predictions: PathLike | None = None,
     split: str | None = None,
@@ -60,35 +60,30 @@ def evaluate(
         split, samples = _choose(dataset, split, trained_on_it=False)
         own_classes, predict = _from_folder(Path(predictions), dataset, samples)
     else:
-        segmenter = segmenter or usvs_ext.Segmenter()
+        segmenter = segmenter or Segmenter()
         split, samples = _choose(
             dataset, split, segmenter.info.data_fingerprint == dataset.fingerprint()
         )
         own_classes, predict = segmenter.info.classes, _from_model(segmenter, curve)
     matching = match_classes(dataset.labels.classes, own_classes)
     facts = dataset.require_whole(
-        samples, lambda s: (s.by_model, matching.of_truth[s.mask].min() != UNKNOWN)
+        samples, lambda s: (s.by_model, matching.truth(s.mask).min() != UNKNOWN)
     )
     if not any(labelled for _, labelled in facts):
         raise InputError(f"the `{split}` frames have no labelled pixels")
 
     scores: dict[str | float, Scores] = defaultdict(lambda: Scores(matching.classes))
-    worst: list[tuple[tuple[int, float], int, Any]] = []
+    worst: list[tuple[tuple[int, float], int, Pixels, Pixels, Pixels]] = []
     for done, sample in enumerate(samples):
         labelled, panoptic = sample.read(dataset.labels), _panoptic(sample)
-        truth = matching.of_truth[labelled.mask]
-        if panoptic is not None and panoptic.shape[:2] != truth.shape:
+        if panoptic is not None and panoptic.shape[:2] != labelled.mask.shape:
             raise InputError(f"{sample.panoptic}: its size differs from its picture's")
+        truth = Truth(matching.truth(labelled.mask), matching.classes, panoptic)
         for stage, own in predict(sample, labelled).items():
-            mask = matching.of_prediction[own]
-            badness = scores[stage].add(truth, mask, panoptic)
-        if len(worst) < WORST_SHOWN or badness > worst[0][0]:  # of the last stage
-            views = [
-                labelled.picture,
-                *(tint(labelled.picture, m, matching.classes) for m in (truth, mask)),
-            ]
-            keep = heapq.heappush if len(worst) < WORST_SHOWN else heapq.heapreplace
-            keep(worst, (badness, done, [thumbnail(view) for view in views]))
+            mask = matching.prediction(own)
+            badness = scores[stage].add(truth, mask)
+        keep = heapq.heappush if len(worst) < WORST_SHOWN else heapq.heappushpop
+        keep(worst, (badness, -done, labelled.picture, truth.mask, mask))  # of the last stage
         on_step((done + 1) / len(samples), f"{done + 1}/{len(samples)} frames")
 
     worst.sort(reverse=True)
@@ -105,15 +100,15 @@ def evaluate(
         ],
         "worst": [
             {
-                "name": samples[i].name,
+                "name": samples[-i].name,
                 "small_obstacles_missed": missed,
                 "wrong_share": round(wrong, 5),
             }
-            for (missed, wrong), i, _ in worst
+            for (missed, wrong), i, *_ in worst
         ],
     }
     if out:
-        _write(Path(out), report, [views for *_, views in worst], scores[stage])
+        _write(Path(out), report, [entry[2:] for entry in worst], scores[stage])
     return report
 
 
@@ -131,7 +126,7 @@ def _choose(dataset: Dataset, split: str | None, trained_on_it: bool) -> tuple[s
     return split, dataset.train_and_val()[split == "val"]
 
 
-def _from_model(segmenter: "usvs_ext.Segmenter", curve: bool) -> Predictor:
+def _from_model(segmenter: Segmenter, curve: bool) -> Predictor:
     variants: dict[str | float, dict[str, Any]] = {s: {"sensitivity": s} for s in CURVE if curve}
     variants["before_recoloring"] = {"refine": "off"}
 
@@ -187,7 +182,8 @@ def _write(out: Path, report: dict[str, Any], views: list[Any], scores: Scores) 
     if report["curve"] and "false_blobs" in report["curve"][0]:
         write_curve(out / "curve.png", report["curve"])
     cells: list[Any] = []
-    for frame, pictures in zip(report["worst"], views, strict=True):
+    for frame, (picture, *masks) in zip(report["worst"], views, strict=True):
+        pictures = map(thumbnail, [picture, *(tint(picture, m, scores.classes) for m in masks)])
         verdict = f"{frame['small_obstacles_missed']} missed, {frame['wrong_share']:.1%} wrong"
         cells += zip((frame["name"], "truth", f"predicted: {verdict}"), pictures, strict=True)
     write_sheet(out / "worst.png", cells, 3)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from usvs_ext.data.labels import named_classes
@@ -18,6 +19,14 @@ class Matching:
     classes: tuple[ClassInfo, ...]
     of_truth: Pixels
     of_prediction: Pixels
+
+    def truth(self, mask: Pixels) -> Pixels:
+        """A mask of the set's, in the scored ids."""
+        return np.asarray(cv2.LUT(mask, self.of_truth), np.uint8)
+
+    def prediction(self, mask: Pixels) -> Pixels:
+        """A mask of the model's, in the scored ids."""
+        return np.asarray(cv2.LUT(mask, self.of_prediction), np.uint8)
 
 
 def match_classes(truth: Sequence[ClassInfo], predicted: Sequence[ClassInfo]) -> Matching:

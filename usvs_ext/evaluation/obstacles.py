@@ -21,42 +21,52 @@ def grow(mask: Pixels, reach: int) -> Pixels:
     return np.asarray(cv2.dilate(mask, np.ones((2 * reach + 1,) * 2, np.uint8)))
 
 
-def _blobs_in_open_water(predicted: Pixels, water: Pixels, margin: int) -> int:
-    return cv2.connectedComponents(predicted & (1 - grow(1 - water, margin)), connectivity=8)[0] - 1
+def _open_water(water: Pixels, margin: int) -> Pixels:
+    return 1 - grow(1 - water, margin)
 
 
-def count_small_obstacles(
-    obstacle: Pixels, water: Pixels, ignored: Pixels, predicted: Pixels
-) -> Counter[str]:
-    """One frame's ``small`` obstacles, how many were ``found``, and its ``false_blobs``.
+def _count_blobs(mask: Pixels) -> int:
+    left, top, width, height = cv2.boundingRect(mask)
+    box = mask[top : top + height, left : left + width]
+    return cv2.connectedComponents(box, connectivity=8)[0] - 1 if width else 0
 
-    The sizes are for 256×256, and scale with the frame.
-    """
-    scale = obstacle.size / BASE_AREA
-    reach, margin = (
-        max(1, round(length * math.sqrt(scale))) for length in (SURROUND, WATER_MARGIN)
-    )
-    counts = Counter(small=0, found=0, false_blobs=_blobs_in_open_water(predicted, water, margin))
-    _, pieces, stats, _ = cv2.connectedComponentsWithStats(obstacle, connectivity=8)
-    for index, (left, top, width, height, area) in enumerate(stats.tolist()):
-        if index == 0 or not SMALL_AREAS[0] * scale <= area <= SMALL_AREAS[1] * scale:
-            continue
-        box = np.s_[
-            max(0, top - reach) : top + height + reach, max(0, left - reach) : left + width + reach
-        ]
-        piece = pieces[box] == index
-        surround = (grow(piece.view(np.uint8), reach) > 0) & ~piece & (ignored[box] == 0)
-        if 2 * water[box][surround].sum() > surround.sum():
-            counts["small"] += 1
-            counts["found"] += bool(predicted[box][piece].mean() >= FOUND_SHARE)
-    return counts
+
+class SmallObstacles:
+    """Those afloat in a true mask. The sizes are for 256×256, and scale with the frame."""
+
+    def __init__(self, obstacle: Pixels, water: Pixels, ignored: Pixels) -> None:
+        scale = obstacle.size / BASE_AREA
+        reach, margin = (max(1, round(n * math.sqrt(scale))) for n in (SURROUND, WATER_MARGIN))
+        self._open_water, self._pieces = _open_water(water, margin), []
+        _, first, _, rows = cv2.boundingRect(obstacle)
+        self._band = band = np.s_[max(0, first - reach) : first + rows + reach]
+        water, ignored = water[band], ignored[band]
+        _, pieces, stats, _ = cv2.connectedComponentsWithStats(obstacle[band], connectivity=8)
+        for index, (left, top, width, height, area) in enumerate(stats.tolist()):
+            if index == 0 or not SMALL_AREAS[0] * scale <= area <= SMALL_AREAS[1] * scale:
+                continue
+            down = np.s_[max(0, top - reach) : top + height + reach]
+            box = down, np.s_[max(0, left - reach) : left + width + reach]
+            piece = pieces[box] == index
+            surround = (grow(piece.view(np.uint8), reach) > 0) & ~piece & (ignored[box] == 0)
+            if 2 * water[box][surround].sum() > surround.sum():
+                self._pieces.append((box, piece))
+
+    def count(self, predicted: Pixels) -> Counter[str]:
+        """How many are ``small`` and how many ``found``, and the ``false_blobs`` in open water."""
+        shares = [predicted[self._band][box][piece].mean() for box, piece in self._pieces]
+        return Counter(
+            small=len(shares),
+            found=sum(bool(share >= FOUND_SHARE) for share in shares),
+            false_blobs=_count_blobs(predicted & self._open_water),
+        )
 
 
 def count_lars(panoptic: Pixels, water: Pixels, predicted: Pixels, right: Pixels) -> Counter[str]:
     """One frame's counts for the LaRS benchmark. ``right`` is where the predicted class is true."""
     static = (panoptic[..., 0] == LARS_STATIC).view(np.uint8)
     dynamic = np.isin(panoptic[..., 0], LARS_DYNAMIC)
-    counts = Counter(lars_fp=_blobs_in_open_water(predicted, water, 10))
+    counts = Counter(lars_fp=_count_blobs(predicted & _open_water(water, 10)))
     instances, claimed = panoptic.astype(np.int32) @ [1, 1 << 8, 1 << 16], predicted & (1 - static)
     for instance in np.unique(instances[dynamic]):
         piece = (instances == instance).view(np.uint8)

@@ -7,12 +7,26 @@ from typing import Any
 
 import numpy as np
 
-from usvs_ext.evaluation.boundaries import boundary_f, count_boundaries
+from usvs_ext.evaluation.boundaries import Boundaries, boundary_f
 from usvs_ext.evaluation.confusion import Confusion
-from usvs_ext.evaluation.obstacles import count_lars, count_small_obstacles
+from usvs_ext.evaluation.obstacles import SmallObstacles, count_lars
 from usvs_ext.media.masks import with_role
 from usvs_ext.media.pictures import Pixels
 from usvs_ext.model_info import UNKNOWN, ClassInfo
+
+
+class Truth:
+    """A true mask, and all that scoring needs of it, worked out once for any number of masks."""
+
+    def __init__(
+        self, mask: Pixels, classes: Sequence[ClassInfo], panoptic: Pixels | None = None
+    ) -> None:
+        self.mask, self.panoptic, self.boundaries = mask, panoptic, Boundaries(mask)
+        self.ignored, self.water = (
+            (mask == UNKNOWN).view(np.uint8),
+            with_role(mask, classes, "water"),
+        )
+        self.small = SmallObstacles(with_role(mask, classes, "obstacle"), self.water, self.ignored)
 
 
 class Scores:
@@ -21,22 +35,18 @@ class Scores:
     def __init__(self, classes: Sequence[ClassInfo]) -> None:
         self.classes, self.confusion, self.counts = classes, Confusion(len(classes)), Counter[str]()
 
-    def add(
-        self, truth: Pixels, predicted: Pixels, panoptic: Pixels | None = None
-    ) -> tuple[int, float]:
+    def add(self, truth: Truth, predicted: Pixels) -> tuple[int, float]:
         """Count a frame. Returns its small obstacles missed, and the share of it that is wrong."""
-        self.confusion.add(truth, predicted)
-        ignored, right = (truth == UNKNOWN).view(np.uint8), (truth == predicted).view(np.uint8)
-        obstacle, claimed = (
-            with_role(mask, self.classes, "obstacle") for mask in (truth, predicted)
-        )
-        water = with_role(truth, self.classes, "water")
-        counts = count_small_obstacles(obstacle, water, ignored, claimed)
+        self.confusion.add(truth.mask, predicted)
+        right = (truth.mask == predicted).view(np.uint8)
+        claimed = with_role(predicted, self.classes, "obstacle")
+        counts = truth.small.count(claimed)
         self.counts.update(counts)
-        self.counts.update(count_boundaries(truth, predicted))
-        if panoptic is not None:
-            self.counts.update(count_lars(panoptic, water, claimed, right))
-        return counts["small"] - counts["found"], 1 - float((right | ignored).mean())
+        self.counts.update(truth.boundaries.count(predicted))
+        if truth.panoptic is not None:
+            self.counts.update(count_lars(truth.panoptic, truth.water, claimed, right))
+        wrong = 1 - int(np.count_nonzero(right | truth.ignored)) / right.size
+        return counts["small"] - counts["found"], wrong
 
     def to_dict(self) -> dict[str, Any]:
         """Percentages, with None for what can't be scored, such as a class that is absent."""

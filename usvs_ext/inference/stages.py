@@ -1,5 +1,8 @@
 """The native stages before and after the network, on NumPy arrays. Needs no torch."""
 
+import math
+
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,6 +15,9 @@ from usvs_ext.superpixels import label_pixels
 
 Floats = NDArray[np.float32]
 Superpixels = NDArray[np.int32] | None
+SLIC_PIXELS = 400_000
+"""A frame is shrunk by a whole factor towards this for SLIC: twice what the network is shown."""
+THREADED_PIXELS = 1_000_000
 
 
 def prepare(frame: Pixels, info: ModelInfo) -> Floats:
@@ -26,8 +32,19 @@ def superpixels(frame: Pixels, info: ModelInfo) -> Superpixels:
     """The frame's superpixels, if they are wanted."""
     if info.refine == "off":
         return None
+    size = _slic_size(frame)
+    plan = plan_slic(*size, info.n_segments, info.compactness, 10)
+    if size == frame.shape[:2]:
+        return label_pixels(frame, plan)
+    labels = label_pixels(np.asarray(cv2.resize(frame, size[::-1]), np.uint8), plan)
+    whole = cv2.resize(labels, frame.shape[1::-1], interpolation=cv2.INTER_NEAREST)
+    return np.asarray(whole, np.int32)
+
+
+def _slic_size(frame: Pixels) -> tuple[int, int]:
     height, width = frame.shape[:2]
-    return label_pixels(frame, plan_slic(height, width, info.n_segments, info.compactness, 10))
+    factor = max(1, math.isqrt(height * width // SLIC_PIXELS))
+    return math.ceil(height / factor), math.ceil(width / factor)
 
 
 def decide(scores: Floats, frame: Pixels, labels: Superpixels, info: ModelInfo) -> Pixels:
@@ -36,11 +53,12 @@ def decide(scores: Floats, frame: Pixels, labels: Superpixels, info: ModelInfo) 
     if labels is None or info.refine == "off":
         labels, plan = None, plan_recoloring(classes)
     else:
-        count = most_superpixels(height, width, info.n_segments)
+        count = most_superpixels(*_slic_size(frame), info.n_segments)
         labels = labels[None, None]
         plan = plan_recoloring(classes, info.refine, info.strength, info.obstacle_ids(), count)
     leaning = scores + np.array(info.bias(), np.float32)[:, None, None]
     mask = np.empty((height, width), np.uint8)
-    # The engine's own threads may still be spinning, and a worker would wait behind them.
-    native.run("recolor", leaning[None], labels, plan, mask[None, None], threads=1)
+    # The engine's own threads may still be spinning, and a short job would wait behind them.
+    threads = 0 if mask.size > THREADED_PIXELS else 1
+    native.run("recolor", leaning[None], labels, plan, mask[None, None], threads=threads)
     return mask

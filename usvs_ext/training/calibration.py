@@ -6,7 +6,7 @@ from typing import Any
 
 from usvs_ext.data.labels import Labels
 from usvs_ext.data.samples import Sample, spread
-from usvs_ext.evaluation.scores import Scores
+from usvs_ext.evaluation.variants import score_variants
 from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.model_info import ModelInfo
 
@@ -30,13 +30,8 @@ def calibrate(segmenter: Segmenter, samples: Sequence[Sample], labels: Labels) -
     )
     variants: list[dict[str, Any]] = [{"refine": "off"}]
     variants += [{"refine": "safe", "strength": own} for own in strengths if any(own)]
-    totals = [Scores(info.classes) for _ in variants]
-    for sample in spread(samples, MOST_FRAMES):
-        truth = sample.read(labels)
-        results = segmenter.revise(segmenter(truth.picture), *variants)
-        for total, result in zip(totals, results, strict=True):
-            total.add(truth.mask, result.mask)
-    return replace(info, **variants[best_of([total.to_dict() for total in totals])])
+    frames = (sample.read(labels) for sample in spread(samples, MOST_FRAMES))
+    return replace(info, **variants[best_of(score_variants(segmenter, frames, variants))])
 
 
 def best_of(scores: Sequence[dict[str, Any]]) -> int:
