@@ -56,6 +56,7 @@ def write_video(path, frames, rate=10):
 
 def write_labelme(path, shapes, picture=True, **fields):
     """``shapes`` are (label, type, points)."""
+    path.parent.mkdir(parents=True, exist_ok=True)
     if picture:
         save(path.with_suffix(".jpg"), scene(0).picture)
     listed = [

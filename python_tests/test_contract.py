@@ -1,11 +1,14 @@
 """Every op behaves as torch's own do: one table of cases through each of torch's facilities."""
 
+import ast
+from pathlib import Path
+
 import pytest
 import torch
 from cases import CASES, assert_near, convert, tensors_of
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from usvs_ext import ops
+from usvs_ext import native, ops
 
 SHAPE = (2, 8, 5, 6)
 each_case = pytest.mark.parametrize("case", CASES, ids=str)
@@ -239,3 +242,20 @@ def test_public_names_are_torch_ops():
         torch.ops.usvs.shuffle_spatial_attention(*arguments[:5]),
         ops.shuffle_spatial_attention(*arguments),
     )
+
+
+@each_case
+def test_use_twins_keeps_every_kernel_out(case):
+    with ops.use_twins(), Calls() as calls:
+        case.ours(*make(case, "cpu"))
+    assert {op.namespace for op, _ in calls.seen} <= {"aten", "prim"}
+
+
+def test_the_stub_names_what_the_module_has():
+    stub = ast.parse(Path(native.__file__).with_name("_C.pyi").read_text()).body
+    names = {
+        node.target.id if isinstance(node, ast.AnnAssign) else getattr(node, "name", "cuda")
+        for node in stub
+    }
+    present = {name for name in vars(native._C) if not name.startswith("_")}
+    assert names == present - {*native._C.instruction_sets} | {"cuda"}

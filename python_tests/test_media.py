@@ -6,6 +6,7 @@ import zlib
 from contextlib import closing
 
 import av
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -154,3 +155,14 @@ def test_times_are_in_order_with_reordered_frames(tmp_path, name):
     encode(tmp_path / name, 12)
     times = [frame.time for frame in read_video(tmp_path / name)]
     assert times == pytest.approx(np.arange(12) / 10, abs=1e-3)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+def test_a_thermal_frame_saved_in_three_channels_is_stretched_too(tmp_path, suffix):
+    values = RGB[..., 1].astype(np.uint16) * 3 + 7000
+    cv2.imwrite(str(tmp_path / f"one.{suffix}"), values)
+    cv2.imwrite(str(tmp_path / f"three.{suffix}"), cv2.merge([values] * 3))
+    one, three = (read_picture(tmp_path / f"{name}.{suffix}") for name in ("one", "three"))
+    assert np.array_equal(one, three) and np.ptp(three) == 255
+    cv2.imwrite(str(tmp_path / f"colour.{suffix}"), RGB[..., ::-1] * np.uint16(257))
+    assert np.array_equal(read_picture(tmp_path / f"colour.{suffix}"), RGB)

@@ -125,7 +125,7 @@ def test_a_mast_does_not_join_the_boat_to_far_water():
 @pytest.mark.parametrize("lens", [PINHOLE, BARREL, FISHEYE], ids=["pinhole", "barrel", "fisheye"])
 @given(st.floats(-25, 25), st.floats(8, 40), st.floats(-4, 12), st.floats(-12, 12))
 def test_a_post_is_placed_where_it_was_drawn(lens, degrees, distance, pitch, roll):
-    camera = Camera(2.5, calibration=lens, pitch=pitch, roll=roll)
+    camera = Camera(2.5, calibration=lens, pitch=pitch, roll=roll, tolerance=0.5)
     result = result_of(draw(camera, [(degrees, distance, 0.15)]), camera=camera)
     (post,), scan = result.obstacles, result.scan
     assert math.degrees(post.bearing) == pytest.approx(degrees, abs=0.8)
@@ -139,11 +139,11 @@ def test_signs_on_paper():
     # A level 90° camera 2 m up: 32 px below the centre is 20 m ahead, and 160 px left 10 m to port.
     mask = np.ones((HEIGHT, WIDTH), np.uint8)
     mask[265:272, 159] = 0
-    (post,) = result_of(mask, camera=Camera(2, fov=90)).obstacles
+    (post,) = result_of(mask, camera=Camera(2, fov=90, tolerance=0.5)).obstacles
     assert (post.bearing, post.range) == pytest.approx((math.atan(0.5), math.hypot(10, 20)), 0.005)
     # Looking down brings it nearer. With the right side down, the left of the frame looks higher.
     down, rolled = (
-        result_of(mask, camera=Camera(2, fov=90, **tilt)).obstacles[0]
+        result_of(mask, camera=Camera(2, fov=90, tolerance=0.5, **tilt)).obstacles[0]
         for tilt in ({"pitch": 3}, {"roll": 3})
     )
     assert down.range < post.range < rolled.range
@@ -151,7 +151,7 @@ def test_signs_on_paper():
 
 @given(st.integers(0, WIDTH - 1), st.integers(260, HEIGHT - 1))
 def test_the_scan_never_steps_over_one_pixel(x, y):
-    camera = Camera(2, calibration=PINHOLE)
+    camera = Camera(2, calibration=PINHOLE, tolerance=0.5)
     mask = draw(camera)
     mask[y, x] = 0
     result = result_of(mask, camera=camera)
@@ -163,7 +163,7 @@ def test_the_scan_never_steps_over_one_pixel(x, y):
 
 
 def test_near_the_horizon_there_are_only_bounds():
-    camera = Camera(2, calibration=PINHOLE)
+    camera = Camera(2, calibration=PINHOLE, tolerance=0.5)
     result = result_of(draw(camera, [(0, 900, 60)]), camera=camera)
     (ship,) = json.loads(json.dumps(result.to_dict(), allow_nan=False))["obstacles"]
     assert (ship["range"], ship["range_max"], 80 < ship["range_min"] < 900) == (None, None, True)
@@ -175,7 +175,7 @@ def test_an_obstacle_cut_by_the_frame_may_be_nearer():
 
 
 def test_what_the_hull_hides_is_never_free():
-    camera = Camera(2, calibration=PINHOLE)
+    camera = Camera(2, calibration=PINHOLE, tolerance=0.5)
     mask = draw(camera)
     mask[:, :120] = mask[420:] = mask[280, 400:] = 255  # a cabin side, the bow, and a thin rail
     result = result_of(mask, camera=camera)
@@ -301,3 +301,22 @@ def test_records_with_ranges_go_to_stdout(tmp_path, usvs):
     assert (
         "needs --camera-height" in usvs("predict", tmp_path / "a.png", "--out", "-", "--fov", 80)[2]
     )
+
+
+@pytest.mark.parametrize("rocked", [-1.9, 1.9])
+def test_by_default_the_bounds_hold_while_the_boat_rocks(rocked):
+    mask = draw(Camera(2, calibration=PINHOLE, pitch=rocked), [(0, 15, 1)])
+    fixed = Camera(2, calibration=PINHOLE)
+    (post,) = result_of(mask, camera=fixed).obstacles
+    (measured,) = result_of(mask, camera=fixed.tilted(rocked, 0)).obstacles
+    assert post.range_min < 15 < post.range_max
+    assert 13 < measured.range_min < 15 < measured.range_max < 17
+
+
+def test_four_coefficients_need_their_model(tmp_path):
+    text = "width: 640\nheight: 480\nK: [320, 0, 319, 0, 320, 239, 0, 0, 1]\nD: [0.1, 0, 0, 0]\n"
+    (tmp_path / "c.yaml").write_text(text)
+    with pytest.raises(InputError, match="fisheye"):
+        read_calibration(tmp_path / "c.yaml")
+    (tmp_path / "c.yaml").write_text(text + "distortion_model: plumb_bob")
+    assert not read_calibration(tmp_path / "c.yaml").fisheye

@@ -154,3 +154,12 @@ def test_graph_replay_follows_changing_frames_and_sizes(segment):
     for seed in range(8):
         picture = draw_scene(seed, (384, 512) if seed % 2 else (720, 1280)).picture
         assert (on_gpu(picture).mask == segment(picture).mask).mean() > 0.995
+
+
+def test_a_large_frames_coarser_superpixels_hardly_change_its_mask(segment, monkeypatch):
+    frame = cv2.resize(SCENE.picture, (1921, 1083), interpolation=cv2.INTER_CUBIC)
+    result = segment(frame)
+    monkeypatch.setattr(stages, "SLIC_PIXELS", 10**8)
+    exact = segment(frame).mask
+    assert (result.mask != exact).mean() < 1e-3
+    assert np.array_equal(result.mask == 0, exact == 0) or segment.info.strength[0]

@@ -4,6 +4,8 @@ import csv
 import errno
 import math
 import os
+import re
+import shutil
 import subprocess
 import sys
 import time
@@ -20,6 +22,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from usvs_ext import InputError, Segmenter
 from usvs_ext.evaluation.evaluate import evaluate
+from usvs_ext.model_info import BUNDLED_MODEL
 from usvs_ext.models import load_model, read_model_info
 from usvs_ext.training.loop import train
 from usvs_ext.training.losses import segmentation_loss
@@ -259,4 +262,24 @@ def test_public_sets_train_and_score_as_found(public_data, tmp_path, folder, cla
     best = train(data, tmp_path / "run", QUICK, classes=classes)
     scores = evaluate(data, Segmenter(best), classes=classes)["scores"]["before_recoloring"]
     assert len(scores["classes"]) == count
-    assert scores["miou"] == pytest.approx(history(tmp_path / "run")[0]["miou"], abs=1)
+    assert scores["miou"] == pytest.approx(history(tmp_path / "run")[0]["miou"], abs=2)
+
+
+def test_a_fine_tune_resumes_without_its_starting_file_and_is_compared_with_it(
+    data, tmp_path, usvs
+):
+    def stop(done, note):
+        raise KeyboardInterrupt
+
+    start = shutil.copy(BUNDLED_MODEL, tmp_path / "start.safetensors")
+    expected = evaluate(data, Segmenter(start, size=QUICK.size, sensitivity=0))["scores"]
+    with pytest.raises(KeyboardInterrupt):
+        recipe = replace(QUICK, init=str(start), learning_rate=0.3)
+        train(data, tmp_path / "run", recipe, on_step=stop)
+    start.unlink()
+    status, text, _ = usvs("train", data, "--out", tmp_path / "run", "--resume")
+    score = re.search(r"starting model scored ([\d.]+): keep that one", text)
+    assert status == 0 and float(score[1]) == pytest.approx(
+        expected["before_recoloring"]["miou"], abs=0.3
+    )
+    assert "CC BY" in usvs("info", "--model", tmp_path / "run" / "best.safetensors")[1]

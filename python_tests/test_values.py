@@ -6,6 +6,7 @@ from cases import CASES, DTYPES, LAYOUTS, assert_matches_twin
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from usvs_ext import ops
 from usvs_ext.ops.launch import on_gpu
 
 ON_CUDA = (
@@ -54,3 +55,11 @@ def test_work_shared_unevenly_among_threads(case, cpu_device, threads):
     threads(3)
     for layout in ("nchw", "channels_last"):
         check(case, (1, 84, 27, 35), cpu_device, torch.float32, layout)
+
+
+@pytest.mark.parametrize("layout", ["nchw", "channels_last"])
+def test_winograd_in_chunks_that_cut_across_images(cpu_device, monkeypatch, layout):
+    monkeypatch.setitem(ops.conv7x7.__globals__, "CHUNK_VALUES", 0)
+    monkeypatch.setitem(ops.conv7x7.__globals__, "LEAST_TILES", 6)
+    (case,) = (case for case in CASES if str(case) == "conv7x7")
+    check(case, (3, 4, 11, 10), cpu_device, torch.float32, layout)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from usvs_ext.errors import InputError
 
 PathLike = str | os.PathLike[str]
+MAX_TEXT_BYTES = 64 << 20
 
 
 def natural_key(path: Path) -> list[list[str | int]]:
@@ -34,14 +36,23 @@ def list_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
 
 
 def holds_files(folder: Path) -> bool:
-    """Whether this is a folder with something in it, other than what ``atomic_write`` left."""
+    """Whether this is a folder with something in it, other than what a killed write left."""
     return folder.is_dir() and any(not path.match(".*.partial") for path in folder.iterdir())
 
 
+def check_writable(path: Path) -> None:
+    """Refuse, before any work is done, a place that can't be written or made."""
+    nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        why = "there is no permission to write in" if nearest.is_dir() else "this is no folder:"
+        raise InputError(f"can't write to {path}: {why} {nearest}")
+
+
 def check_fresh_folder(folder: Path) -> None:
-    """Refuse a path that is taken by a file, or by a folder that holds something."""
+    """Refuse a path that is taken by a file or a folder with something in it, or is read-only."""
     if holds_files(folder) or (folder.exists() and not folder.is_dir()):
         raise InputError(f"{folder} already exists and is not an empty folder: choose another")
+    check_writable(folder)
 
 
 def make_fresh_folder(folder: Path) -> None:
@@ -63,14 +74,53 @@ def atomic_write(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def read_text(path: Path) -> str:
-    """A UTF-8 file's text, with or without a byte-order mark."""
+@contextmanager
+def atomic_fill(folder: Path) -> Iterator[Path]:
+    """Yield a hidden folder, whose contents move to the new ``folder`` once the block ends well."""
+    make_fresh_folder(folder)
+    scratch = folder / ".files.partial"
+    shutil.rmtree(scratch, ignore_errors=True)
+    scratch.mkdir()
     try:
-        return path.read_text("utf-8-sig")
-    except UnicodeError as error:
-        raise InputError(f"{path} is not UTF-8 text: save it again as UTF-8") from error
+        yield scratch
+        for path in list(scratch.iterdir()):
+            path.rename(folder / path.name)
+    finally:
+        shutil.rmtree(scratch)
+
+
+def append_line(path: Path, line: str) -> None:
+    """Add a whole line to a file, or on a full disk none of it."""
+    before = path.stat().st_size
+    try:
+        with path.open("a", encoding="utf-8") as file:
+            file.write(line + "\n")
+    except OSError:
+        os.truncate(path, before)
+        raise
+
+
+def check_file_size(path: Path, most: int) -> None:
+    """Refuse a file of more than ``most`` bytes."""
+    if path.stat().st_size > most:
+        raise InputError(f"{path} is over the limit of {most >> 20} MB for a file of its kind")
+
+
+def read_bytes(path: Path, most: int) -> bytes:
+    """A file's bytes. One with more than ``most`` is refused unread."""
+    try:
+        check_file_size(path, most)
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
+
+
+def read_text(path: Path, most: int = MAX_TEXT_BYTES) -> str:
+    """A UTF-8 file's text, with or without a byte-order mark."""
+    try:
+        return read_bytes(path, most).decode("utf-8-sig")
+    except UnicodeError as error:
+        raise InputError(f"{path} is not UTF-8 text: save it again as UTF-8") from error
 
 
 def read_lines(path: Path) -> list[str]:

@@ -1,14 +1,16 @@
 """What a model file says about itself. Needs no torch."""
 
 import json
-import os
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
-from usvs_ext.errors import InputError
-from usvs_ext.recolor_plan import check_recoloring
+from usvs_ext.errors import DAMAGE, InputError
+from usvs_ext.files import PathLike, check_file_size
+from usvs_ext.recolor_plan import MAX_CLASSES, check_recoloring
+from usvs_ext.slic_plan import plan_slic
 
 FORMAT_VERSION = 1
 BUNDLED_MODEL = Path(__file__).parent / "weights" / "usvs-net-compact.safetensors"
@@ -17,6 +19,7 @@ BUNDLED_INT8 = BUNDLED_MODEL.with_suffix(".int8.onnx")
 BUNDLED_SIZE = (384, 512)
 NAMED_MODELS = {"bundled": BUNDLED_MODEL, "full": BUNDLED_MODEL.with_name("usvs-net.safetensors")}
 MAX_SENSITIVITY = 10
+MAX_BYTES = 2048 << 20
 UNKNOWN = 255
 """The id of a pixel that has no class: ignored in a label, unknown in a prediction."""
 
@@ -31,6 +34,11 @@ class ClassInfo:
     name: str
     color: tuple[int, int, int]
     role: Role
+
+    def __post_init__(self) -> None:
+        is_color = len(bytes(list(self.color))) == 3
+        if not (isinstance(self.name, str) and is_color and self.role in get_args(Role)):
+            raise InputError(f"a class needs a name, an RGB colour and one of {get_args(Role)}")
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "ClassInfo":
@@ -68,13 +76,17 @@ class ModelInfo:
 
     def __post_init__(self) -> None:
         check_input_size(self.size)
+        if not 1 <= len(self.classes) <= MAX_CLASSES:
+            raise InputError(f"a model has 1 to {MAX_CLASSES} classes, got {len(self.classes)}")
+        plan_slic(*self.size, self.n_segments, self.compactness, 1)
         check_recoloring(len(self.classes), self.refine, self.strength)
         if not abs(self.sensitivity) <= MAX_SENSITIVITY:
             raise InputError(
                 f"sensitivity must be from -{MAX_SENSITIVITY} to {MAX_SENSITIVITY}, "
                 f"got {self.sensitivity}"
             )
-        if not (len(self.mean) == len(self.std) == 3 and min(self.std) > 0):
+        finite = all(map(math.isfinite, (*self.mean, *self.std)))
+        if not (len(self.mean) == len(self.std) == 3 and finite and min(self.std) > 0):
             raise InputError("mean and std must be three numbers each, and std above 0")
 
     def obstacle_ids(self) -> list[int]:
@@ -108,17 +120,18 @@ class ModelInfo:
                 fields["classes"] = tuple(map(ClassInfo.from_dict, fields["classes"]))
                 lists = ("size", "mean", "std", "strength")
                 return cls(**fields | {key: tuple(fields[key]) for key in lists})
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+        except DAMAGE as error:
             raise InputError(f"{source} has damaged metadata ({error!r})") from error
         raise InputError(f"{source} has model format {version}: upgrade usvs-ext to open it")
 
 
-def find_model(model: str | os.PathLike[str] | None) -> Path:
+def find_model(model: PathLike | None) -> Path:
     """A model's file, given its path, the name of a bundled one, or None for the default."""
     path = BUNDLED_MODEL if model is None else NAMED_MODELS.get(str(model), Path(model))
     if not path.is_file():
         hint = f"; a run's model is {path / 'best.safetensors'}" * path.is_dir()
         raise InputError(f"{path}: no such model file{hint}")
+    check_file_size(path, MAX_BYTES)
     return path
 
 

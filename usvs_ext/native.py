@@ -1,7 +1,6 @@
 """The compiled kernels, and the choice among their instruction sets. Needs no torch."""
 
 import ctypes
-import importlib
 import os
 import re
 from types import ModuleType
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 from usvs_ext.errors import InputError
 
 try:
-    _C = importlib.import_module("usvs_ext._C")
+    import usvs_ext._C as _C
 except ModuleNotFoundError as error:
     raise ImportError(
         f"usvs_ext was imported from {__file__.removesuffix('native.py')}, which has no compiled "

@@ -1,7 +1,6 @@
 """From recolouring's user-facing arguments to what its kernels take. Needs no torch."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from usvs_ext import native
 from usvs_ext.errors import InputError
@@ -31,7 +30,7 @@ def plan_recoloring(
     strength: Sequence[float] = (0,),
     protect: Sequence[int] = (),
     superpixels: int = 0,
-) -> Any:
+) -> "native._C.RecolorSettings":
     """The ``RecolorSettings`` of csrc/recolor/recolor.h."""
     fixed = [round(s * LOGIT_UNIT) for s in strength] * (classes // len(strength))
     return native._C.RecolorSettings(MODES.index(mode), superpixels, fixed, protect)

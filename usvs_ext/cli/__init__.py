@@ -42,6 +42,8 @@ def main() -> None:
         app(arguments)
     except (InputError, OSError) as error:
         problem = redact(str(error))
+    except MemoryError:
+        problem = "out of memory: try smaller pictures, or a smaller --size or --batch-size"
     except ModuleNotFoundError as error:
         if error.name not in LEFT_OUT:
             raise

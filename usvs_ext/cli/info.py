@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from usvs_ext.cli.common import Device
+from usvs_ext.cli.common import Device, Model
 
 
 def info(
@@ -12,11 +12,12 @@ def info(
         bool, typer.Option("--check", help="Compare each op on --device with its plain-torch twin.")
     ] = False,
     device: Device = "auto",
+    model: Model = None,
 ) -> None:
     """Show which kernels, engine, device and model are in use."""
     from usvs_ext.inference.installation import describe
 
-    for name, value in describe(device).items():
+    for name, value in describe(device, model).items():
         print(f"{name:<14} {value}")
     if check:
         from usvs_ext.devices import pick_device

@@ -65,7 +65,9 @@ def predict(
     roll: Annotated[
         float | None, _for_ranges("Degrees, positive with the right side down.")
     ] = None,
-    tolerance: Annotated[float | None, _for_ranges("Degrees that the tilt may be off by.")] = None,
+    tolerance: Annotated[
+        float | None, _for_ranges("Degrees that the boat rocks by; 2 if not given.")
+    ] = None,
 ) -> None:
     """Segment pictures, videos or a live camera into masks, overlays and JSON records."""
     mount = {
@@ -135,7 +137,9 @@ def _report_changes() -> OnStep:
 
 
 def _report(summary: "Summary", out: Path) -> None:
+    from usvs_ext.inference.outputs import STDOUT
+
     unusable = f" ({summary.unusable} unusable)" if summary.unusable else ""
-    if str(out) != "-":
+    if str(out) != STDOUT:
         print(f"Wrote {summary.frames} frame{'s' * (summary.frames != 1)}{unusable} to {out}")
     report_problems(summary.problems)

@@ -83,6 +83,10 @@ def train(
             data, out, chosen, classes=classes, device=device, resume=resume, on_step=on_step
         )
     if os.environ.get("RANK", "0") == "0":
-        row = max(read_run(out / "last.safetensors").history, key=lambda row: row["miou"])
+        run = read_run(out / "last.safetensors")
+        row = max(run.history, key=lambda row: row["miou"])
         print(f"Best model: {best}, with validation mIoU {row['miou']:.1f} at epoch {row['epoch']}")
         print(f"Its recolouring is {read_model_info(best).refine}, and its sensitivity 0")
+        if run.start_miou is not None:
+            verdict = ": keep that one, or add frames or epochs" * (run.start_miou >= row["miou"])
+            print(f"The starting model scored {run.start_miou:.1f}{verdict}")

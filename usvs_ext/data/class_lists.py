@@ -66,6 +66,13 @@ def read_class_file(path: Path) -> list[Any]:
     """The entries in a CSV or TSV colour table, or in a text file with a name on each line."""
     if path.suffix.lower() == ".txt":
         return _listed_names(path)
+    try:
+        return _table(path)
+    except csv.Error as error:
+        raise InputError(f"{path} is not a table that we can read: {error}") from error
+
+
+def _table(path: Path) -> list[Any]:
     lines = read_text(path).splitlines(keepends=True)
     for start, line in enumerate(lines[:20]):  # a title may come before the header
         for delimiter in ",;\t":

@@ -23,9 +23,10 @@ from usvs_ext.data.labels import (
     region_colors,
 )
 from usvs_ext.data.layouts import describe
-from usvs_ext.data.samples import Labelled, Sample, find_samples
+from usvs_ext.data.samples import Labelled, Sample, find_samples, spread
 from usvs_ext.data.sequences import split_by_sequence
 from usvs_ext.errors import InputError
+from usvs_ext.files import PathLike
 from usvs_ext.media.masks import open_mask
 from usvs_ext.model_info import UNKNOWN
 
@@ -91,7 +92,7 @@ def refuse(problems: Sequence[str]) -> None:
         raise InputError("\n  ".join([heading, *problems[:PROBLEMS_SHOWN], *more]))
 
 
-def open_dataset(data: str | os.PathLike[str], classes: Classes = None) -> Dataset:
+def open_dataset(data: PathLike, classes: Classes = None) -> Dataset:
     """Open a folder in a known layout, or a YAML file. ``classes`` overrides what either says."""
     path = Path(data).expanduser()
     description = describe(path)
@@ -149,11 +150,7 @@ def settle_255(labels: Labels, masks: Iterable[str]) -> Labels:
 
 
 def _ask_for_classes(path: Path, description: Description, samples: Sequence[Sample]) -> str:
-    seen = {
-        value
-        for sample in samples[:: -(-len(samples) // 200)]
-        for value in _values_in(sample.label)
-    }
+    seen = {value for sample in spread(samples, 200) for value in _values_in(sample.label)}
     values = sorted(seen, key=lambda value: (isinstance(value, tuple), value))[:40]
     if len(values) > 2 and 255 in values:
         values.remove(255)
@@ -162,6 +159,7 @@ def _ask_for_classes(path: Path, description: Description, samples: Sequence[Sam
     return (
         f"nothing in {path} says what its masks' values mean. Save this as a .yaml file, name each "
         "class (water, sky, self, or any obstacle), move any value that is no class to "
-        "`ignore: [...]`, and pass that file in place of the folder.\n\n"
+        "`ignore: [...]`, and pass that file in place of the folder. Or, if the values count from "
+        '0, name them in order with --classes "land,water".\n\n'
         + to_yaml(replace(description, labels=draft), None)
     )

@@ -10,7 +10,9 @@ import yaml
 from usvs_ext.data.class_lists import labels_from, read_class_file
 from usvs_ext.data.labels import Labels, role_of
 from usvs_ext.errors import InputError
+from usvs_ext.files import read_bytes
 from usvs_ext.model_info import UNKNOWN
+from usvs_ext.plain_yaml import PlainLoader
 
 FORMAT_VERSION = 1
 SPLITS = ("train", "val", "test")
@@ -42,29 +44,11 @@ class Description:
 _PART_KEYS = [field.name for field in fields(Part)]
 
 
-class _Loader(yaml.BaseLoader):
-    """Leaves every value as text, so that `no` stays a name and `010` is not eight."""
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
-        mapping = super().construct_mapping(node, deep)
-        if len(mapping) < len(node.value):
-            raise InputError(
-                f"a key is given twice in the block at line {node.start_mark.line + 1}"
-            )
-        return mapping
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.check_event(yaml.AliasEvent):  # a few lines of them can stand for gigabytes
-            raise InputError("aliases (*name) are not supported")
-        return super().compose_node(parent, index)
-
-
 def read_description(path: Path) -> Description:
     """Read a data set's YAML file. Paths in it are taken from its own folder."""
+    data = read_bytes(path, MAX_BYTES)
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError("it is too large for a data set's YAML file")
-        return _parse(yaml.load(path.read_bytes(), _Loader), path.parent)
+        return _parse(yaml.load(data, PlainLoader), path.parent)
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{path} is not valid UTF-8 YAML: {error}") from error
     except InputError as error:

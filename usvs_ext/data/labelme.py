@@ -5,6 +5,7 @@ import hashlib
 import io
 import json
 import math
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
@@ -15,8 +16,8 @@ from PIL import Image, ImageDraw
 
 from usvs_ext.data.class_lists import IGNORE_LABEL, IGNORED_NAMES
 from usvs_ext.data.labels import Labels, named_classes, plain_name, role_of
-from usvs_ext.errors import InputError
-from usvs_ext.files import list_files
+from usvs_ext.errors import DAMAGE, InputError
+from usvs_ext.files import list_files, read_bytes
 from usvs_ext.media.pictures import (
     PICTURE_SUFFIXES,
     Pixels,
@@ -29,16 +30,17 @@ from usvs_ext.model_info import MARITIME_CLASSES, UNKNOWN, ClassInfo
 BACKGROUND = "_background_"
 LINE_WIDTH, POINT_RADIUS = 10, 5
 MAX_COORDINATE = 1e6
+MAX_BYTES = 256 << 20
 
 Shape = dict[str, Any]
 _SUFFIXES = sorted({case(s) for s in PICTURE_SUFFIXES for case in (str.lower, str.upper)})
-_FAULTS = (ValueError, KeyError, TypeError, AttributeError, IndexError, RecursionError, OSError)
+_FAULTS = (*DAMAGE, OSError)
 
 
 def find_labelme_files(folder: Path) -> Iterator[Path]:
     """The JSON files that are Labelme's, or that lie beside a picture and so ought to be."""
     for path in list_files(folder, {".json"}):
-        if _beside(path) or b'"shapes"' in path.read_bytes():
+        if _beside(path) or (path.stat().st_size <= MAX_BYTES and b'"shapes"' in path.read_bytes()):
             yield path
 
 
@@ -56,8 +58,9 @@ class LabelmeFile:
     @classmethod
     def read(cls, path: Path) -> "LabelmeFile":
         """Parse a file. One that isn't Labelme's is an error that names it."""
+        data = read_bytes(path, MAX_BYTES)
         try:
-            file = cls(path, json.loads(path.read_bytes()))
+            file = cls(path, json.loads(data))
             file.names()
         except _FAULTS as error:
             raise InputError(f"{path} is not a whole UTF-8 Labelme file ({error!r})") from error
@@ -71,10 +74,8 @@ class LabelmeFile:
         """The picture that the file names, wherever it has been moved beside the file."""
         stated = PureWindowsPath(str(self.document.get("imagePath") or ""))
         places = self.path.parent / stated.as_posix(), self.path.parent / stated.name
-        named, beside = (
-            next((place for place in places if place.is_file()), None),
-            _beside(self.path),
-        )
+        named = next(filter(os.path.isfile, places), None)  # which takes any text
+        beside = _beside(self.path)
         if named and beside and named.stem != beside.stem:
             raise InputError(
                 f"{self.path} lies beside {beside.name} but names {named.name}: if it is a copy, "

@@ -101,4 +101,4 @@ def find_samples(part: Part, mask_suffix: str) -> tuple[list[Sample], list[str]]
 
 def spread(samples: Sequence[Sample], most: int) -> Sequence[Sample]:
     """No more than ``most`` of the samples, evenly spaced."""
-    return samples[:: -(-len(samples) // most)]
+    return samples[:: max(1, -(-len(samples) // most))]

@@ -16,7 +16,7 @@ from usvs_ext.errors import InputError
 from usvs_ext.evaluation.evaluate import evaluate
 from usvs_ext.export.graph import to_graph
 from usvs_ext.export.quantize import quantize
-from usvs_ext.files import PathLike, atomic_write
+from usvs_ext.files import PathLike, atomic_write, check_writable
 from usvs_ext.inference.engines import open_onnxruntime
 from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.inference.stages import prepare
@@ -53,6 +53,7 @@ def export(
         raise InputError(f"{out} must end in .onnx")
     if out.exists():
         raise InputError(f"{out} already exists: choose another name")
+    check_writable(out)
     info, network = read_model_info(model or "bundled"), load_model(model or "bundled")
     info = replace(info, size=size or info.size)
     info = info if sensitivity is None else replace(info, sensitivity=sensitivity)
@@ -64,7 +65,6 @@ def export(
     out.parent.mkdir(parents=True, exist_ok=True)
 
     with tempfile.TemporaryDirectory() as folder, atomic_write(out) as scratch:
-        scratch.touch()  # a folder that can't be written shows now, not after the work
         files, scores = {"float": Path(folder, "float.onnx")}, dict[str, Any]()
         on_step(0, "tracing")
         graph = to_graph(network, info)

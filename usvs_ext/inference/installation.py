@@ -4,14 +4,15 @@ import platform
 from importlib.metadata import version
 
 from usvs_ext import native
+from usvs_ext.files import PathLike
 from usvs_ext.inference.engines import ENGINES, gpu_providers, import_onnxruntime, is_installed
 from usvs_ext.inference.segmenter import Segmenter
 
 
-def describe(device: str = "auto") -> dict[str, str]:
-    """Versions, kernels, engines and the bundled model, as lines to print."""
-    segmenter = Segmenter(device=device)
-    model = segmenter.info
+def describe(device: str = "auto", model: PathLike | None = None) -> dict[str, str]:
+    """Versions, kernels, engines and what a model says of itself, as lines to print."""
+    segmenter = Segmenter(model, device=device)
+    info = segmenter.info
     return {
         "usvs-ext": version("usvs-ext"),
         "python": platform.python_version(),
@@ -20,10 +21,12 @@ def describe(device: str = "auto") -> dict[str, str]:
         f"(this processor has {', '.join(native._C.instruction_sets)})",
         "CUDA kernels": native._C.cuda_architectures or "not built (nvcc is needed at install)",
         "GPU": _gpu(),
-        "bundled model": f"{model.architecture}, input {model.size[0]}x{model.size[1]}, "
-        f"classes {', '.join(c.name for c in model.classes)}, refine {model.refine}",
+        "model": f"{info.architecture}, input {info.size[0]}x{info.size[1]}, "
+        f"refine {info.refine}, sensitivity {info.sensitivity:g}",
+        "classes": ", ".join(f"{i} {c.name} ({c.role})" for i, c in enumerate(info.classes)),
         "runs on": f"{segmenter.engine}, {segmenter.device}, from {segmenter.path.name}",
-        "trained on": model.training_data,
+        "trained on": info.training_data,
+        "licence": info.license or "not stated",
     }
 
 

@@ -4,19 +4,17 @@ Ctrl-C stops only the main thread, which then waits for this one, so every file 
 """
 
 import json
-import sys
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from PIL import Image
-
 from usvs_ext.errors import InputError
-from usvs_ext.files import PathLike, check_fresh_folder
+from usvs_ext.files import PathLike, append_line, check_fresh_folder
 from usvs_ext.inference.result import Result
 from usvs_ext.media.masks import write_mask
+from usvs_ext.media.pictures import encode_jpeg
 from usvs_ext.media.video import VideoWriter
 
 STDOUT = "-"
@@ -39,7 +37,9 @@ class Outputs:
     def __init__(self, out: PathLike, masks: bool, overlays: bool) -> None:
         self._folder, in_folder = Path(out), str(out) != STDOUT
         self._masks, self._overlays = masks and in_folder, overlays and in_folder
-        self._lines = self._place("results.jsonl").open("x") if in_folder else sys.stdout
+        self._records = self._place("results.jsonl") if in_folder else None
+        if self._records:
+            self._records.touch(exist_ok=False)
         self._worker, self._waiting = ThreadPoolExecutor(1), deque[Future[None]]()
         self._video: VideoWriter | None = None
 
@@ -74,12 +74,15 @@ class Outputs:
             mask = f"masks/{name}/{frame[0]:06}.png" if frame else f"masks/{name}.png"
             write_mask(self._place(mask), result.mask, result.classes, by_model=True)
         fields = record() | ({"mask": mask} if result else {})
-        self._lines.write(json.dumps(fields, allow_nan=False, separators=(",", ":")) + "\n")
-        self._lines.flush()
+        line = json.dumps(fields, allow_nan=False, separators=(",", ":"))
+        if self._records:
+            append_line(self._records, line)
+        else:
+            print(line, flush=True)
         if result and self._overlays and frame:
             self._video_of(f"overlays/{name}.mp4").write(result.overlay(), frame[1])
         elif result and self._overlays:
-            Image.fromarray(result.overlay()).save(self._place(f"overlays/{name}.jpg"), quality=90)
+            self._place(f"overlays/{name}.jpg").write_bytes(encode_jpeg(result.overlay(), 90))
 
     def _video_of(self, name: str) -> VideoWriter:
         if not self._video or self._video.path != self._folder / name:
@@ -91,8 +94,6 @@ class Outputs:
     def _finish(self) -> None:
         if self._video:
             self._video.close()
-        if self._lines is not sys.stdout:
-            self._lines.close()
 
     def _place(self, name: str) -> Path:
         path = self._folder / name

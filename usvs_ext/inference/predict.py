@@ -1,6 +1,5 @@
 """Segmenting files or a live camera into masks, overlays and records. The three steps overlap."""
 
-import os
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +16,7 @@ from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.inference.stream import Update, stream
 from usvs_ext.media.addresses import is_live
 from usvs_ext.media.pictures import Pixels, read_picture
-from usvs_ext.media.sources import Source, find_sources
+from usvs_ext.media.sources import Source, as_list, find_sources
 from usvs_ext.media.video import count_frames, read_video
 from usvs_ext.progress import OnStep, stay_quiet
 
@@ -54,7 +53,7 @@ def predict(
     files. A bad file is recorded and the rest go on. A live run ends after ``seconds``, or at
     Ctrl-C. ``on_step`` is given the share done and a status.
     """
-    given = [sources] if isinstance(sources, str | int | os.PathLike) else list(sources)
+    given = as_list(sources)
     check_destination(out, masks, overlays)
     if any(map(is_live, given)):
         if len(given) > 1:
@@ -66,7 +65,7 @@ def predict(
             first = list(islice(updates, 1))  # so a wrong camera leaves no folder behind
             with closing(Outputs(out, bool(masks), bool(overlays))) as outputs:
                 return _write_live(chain(first, updates), outputs, on_step)
-    found, problems = find_sources(list(map(str, given)))
+    found, problems = find_sources(given)
     if seconds is not None:
         raise InputError("seconds is for a camera or stream")
     segmenter = segmenter or Segmenter()

@@ -83,7 +83,7 @@ class Segmenter:
         """
         frame, camera = read_picture(image), camera or self.camera
         if camera:
-            camera.check_frame(frame.shape[0], frame.shape[1])
+            camera.view(frame.shape[0], frame.shape[1])  # a wrong calibration is refused now
         hull = self._hull.at(frame.shape[0], frame.shape[1]) if self._hull else None
         classes = self.info.classes
         if problem := why_unusable(frame, hull):

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageOps
 from PIL.PngImagePlugin import PngInfo
 
-from usvs_ext.errors import InputError
+from usvs_ext.errors import DAMAGE, InputError
 from usvs_ext.media.pictures import Pixels, open_picture
 from usvs_ext.model_info import UNKNOWN, ClassInfo, Role
 
@@ -58,5 +58,5 @@ def mask_notes(mask: Image.Image) -> tuple[tuple[ClassInfo, ...], bool]:
     try:
         about = json.loads(mask.info["usvs"])
         return tuple(map(ClassInfo.from_dict, about["classes"])), about["model_labelled"]
-    except (ValueError, KeyError, TypeError) as error:
+    except DAMAGE as error:
         raise InputError(f"a mask has damaged notes ({error!r})") from error

@@ -2,22 +2,26 @@
 
 import io
 import os
+import struct
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import cv2
 import numpy as np
 import simplejpeg
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
-from usvs_ext.errors import InputError
+from usvs_ext.errors import DAMAGE, InputError
+from usvs_ext.files import read_bytes
 from usvs_ext.slic_plan import MAX_PIXELS, MAX_SIDE
 
 PICTURE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jfif", ".avif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 )
+MAX_BYTES = 1 << 30
 STRETCH_PERCENTILES = (0.1, 99.9)
 
 Pixels = NDArray[np.uint8]
@@ -53,8 +57,9 @@ def open_picture(path: Path, data: bytes | None = None) -> Iterator[Image.Image]
         raise InputError(f"{path}: larger than the limit of 100 megapixels") from error
     except Image.UnidentifiedImageError as error:
         raise InputError(f"{path}: empty, or not a picture in a format that we read") from error
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+    except (*DAMAGE, OSError, SyntaxError, EOFError, struct.error) as error:
+        reason = str(getattr(error, "strerror", None) or error)
+        raise InputError(reason if str(path) in reason else f"{path}: {reason}") from error
 
 
 def read_picture(source: PictureLike) -> Pixels:
@@ -69,7 +74,7 @@ def read_picture(source: PictureLike) -> Pixels:
     if isinstance(source, Image.Image):
         check_size(source.height, source.width)
         try:
-            return _to_rgb(source)
+            return _to_rgb(ImageOps.exif_transpose(source))
         except OSError as error:  # Pillow reads a file only now
             raise InputError(f"the picture can't be decoded: {error}") from error
     if not isinstance(source, str | os.PathLike):
@@ -81,8 +86,19 @@ def decode_picture(data: bytes | None, path: Path) -> Pixels:
     """The picture in ``path``, or in ``data`` that came from there."""
     with open_picture(path, data) as picture:
         if picture.format in ("JPEG", "MPO"):
-            _refuse_cut_jpeg(data or path.read_bytes())
+            pixels = _decode_jpeg(data or read_bytes(path, MAX_BYTES))
+            upright = picture.getexif().get(ExifTags.Base.Orientation, 1) == 1
+            if pixels is not None and upright and picture.mode in ("RGB", "L"):
+                return pixels
+        elif picture.mode == "RGB" and "RGB;16" in str(getattr(picture, "tile", "")):
+            picture = _deep_grey(data or read_bytes(path, MAX_BYTES), picture) or picture
+        ImageOps.exif_transpose(picture, in_place=True)
         return _to_rgb(picture)
+
+
+def encode_jpeg(pixels: Pixels, quality: int) -> bytes:
+    """An RGB picture as a JPEG file's bytes."""
+    return simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), quality, colorsubsampling="420")
 
 
 def stretch(values: NDArray[np.generic]) -> Pixels:
@@ -96,20 +112,30 @@ def stretch(values: NDArray[np.generic]) -> Pixels:
 
 
 def _to_rgb(picture: Image.Image) -> Pixels:
-    picture = ImageOps.exif_transpose(picture)
     if picture.mode.startswith(("I", "F")):
         return stretch(np.asarray(picture))
     if picture.has_transparency_data:
         white = Image.new("RGBA", picture.size, "white")
         picture = Image.alpha_composite(white, picture.convert("RGBA"))
-    return np.array(picture.convert("RGB"))
+    return np.array(picture if picture.mode == "RGB" else picture.convert("RGB"))
 
 
-def _refuse_cut_jpeg(data: bytes) -> None:
-    """Pillow paints missing scan data grey when an end marker or padding follows the cut."""
+def _decode_jpeg(data: bytes) -> Pixels | None:
+    """None for a file with a harmless flaw. Pillow would paint a cut one's missing part grey."""
     try:
-        simplejpeg.decode_jpeg(data, "GRAY", min_height=1, min_width=1, strict=True)
+        return simplejpeg.decode_jpeg(data, "RGB", strict=True)
     except ValueError as complaint:
-        # Other complaints, such as stray bytes between markers, leave the picture whole.
         if any(sign in str(complaint).lower() for sign in ("premature end", "instead of rst")):
             raise InputError("the JPEG is truncated") from complaint
+    return None
+
+
+def _deep_grey(data: bytes, picture: Image.Image) -> Image.Image | None:
+    """A 16-bit picture whose three channels are equal. Pillow would keep only its top 8 bits."""
+    values = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if values is None or values.ndim != 3 or np.diff(values[..., :3]).any():
+        return None
+    grey = Image.fromarray(values[..., 0])
+    if picture.format == "PNG":  # OpenCV has already turned a TIFF upright
+        grey.info = picture.info
+    return grey

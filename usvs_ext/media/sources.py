@@ -1,7 +1,7 @@
 """From the paths that a user gives to a list of files, each with an output name of its own."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain, count
 from pathlib import Path
@@ -28,9 +28,14 @@ class Source:
         return self.path.suffix.lower() in VIDEO_SUFFIXES
 
 
-def find_sources(given: PathLike | Sequence[PathLike]) -> tuple[list[Source], list[str]]:
+def as_list(given: PathLike | int | Iterable[PathLike | int]) -> list[PathLike | int]:
+    """One source, or several."""
+    return [given] if isinstance(given, str | int | os.PathLike) else list(given)
+
+
+def find_sources(given: Iterable[PathLike | int]) -> tuple[list[Source], list[str]]:
     """The files to process, in order, and a message for each path that gives none."""
-    paths = [Path(p) for p in ([given] if isinstance(given, str | os.PathLike) else given)]
+    paths = [Path(str(path)) for path in given]
     found: dict[Path, Path] = {}
     problems = []
     for path in paths:

@@ -17,6 +17,8 @@ VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".wmv"}
 )
 TICK = Fraction(1, 90_000)
+IN_FRAGMENTS = {"movflags": "hybrid_fragmented", "frag_duration": "1000000", "flush_packets": "1"}
+"""So that a video plays up to its last second or so, if the program or the power stops."""
 CUT_OFF_SECONDS = 0.25
 """A file whose data ends this long before its header says is taken to be cut off."""
 
@@ -132,7 +134,7 @@ class VideoWriter:
         """Add an RGB frame. An odd side is padded, as players need even ones."""
         pixels = np.pad(pixels, [(0, side % 2) for side in pixels.shape[:2]] + [(0, 0)], "edge")
         if self._open is None:
-            container = av.open(self.path.resolve(), "w")
+            container = av.open(self.path.resolve(), "w", options=IN_FRAGMENTS)
             stream = container.add_stream("libx264", options={"preset": "veryfast", "bf": "0"})
             codec = stream.codec_context
             codec.height, codec.width = pixels.shape[:2]

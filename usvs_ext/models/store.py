@@ -1,6 +1,5 @@
 """Creating models by name, and keeping them in self-describing safetensors files."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
 from usvs_ext.errors import InputError
-from usvs_ext.files import atomic_write
+from usvs_ext.files import PathLike, atomic_write
 from usvs_ext.model_info import BUNDLED_MODEL, ModelInfo, find_model
 from usvs_ext.models.baselines import FCN, DeepLabV3, DeepLabV3Plus
 from usvs_ext.models.compact import CompactUSVSNet
@@ -34,7 +33,7 @@ def create_model(name: str = "usvs-net", num_classes: int = 3, **options: Any) -
     return ARCHITECTURES[name](num_classes, **options)
 
 
-def read_model_info(path: str | os.PathLike[str] = BUNDLED_MODEL) -> ModelInfo:
+def read_model_info(path: PathLike = BUNDLED_MODEL) -> ModelInfo:
     """The classes, input size and other settings stored in a model file."""
     path = find_model(path)
     if path.suffix.lower() == ".onnx":
@@ -46,7 +45,7 @@ def read_model_info(path: str | os.PathLike[str] = BUNDLED_MODEL) -> ModelInfo:
         raise InputError(f"{path} is not a whole .safetensors file ({error})") from error
 
 
-def load_model(path: str | os.PathLike[str] = BUNDLED_MODEL) -> Network:
+def load_model(path: PathLike = BUNDLED_MODEL) -> Network:
     """The network in a model file, in float32 and evaluation mode. Nothing is unpickled."""
     info = read_model_info(path)
     weights = load_file(find_model(path))
@@ -60,7 +59,7 @@ def load_model(path: str | os.PathLike[str] = BUNDLED_MODEL) -> Network:
     return model.eval()
 
 
-def save_model(model: Network, info: ModelInfo, path: str | os.PathLike[str]) -> None:
+def save_model(model: Network, info: ModelInfo, path: PathLike) -> None:
     """Write a model file atomically. Filters are stored in half precision, the rest as it is."""
     weights = {
         name: (value.half() if value.ndim > 1 else value).cpu().contiguous()

@@ -16,6 +16,7 @@ from usvs_ext.navigation.lens import Lens, Points, read_calibration
 MASK_ROWS = 384
 """A waterline is trusted to one part in this many of the frame's height, or to a pixel."""
 STEEPEST = 80
+FIXED_TOLERANCE, MEASURED_TOLERANCE = 2.0, 0.5
 LIMITS = {
     "height": (0.01, 1000),
     "fov": (5, 170),
@@ -31,7 +32,8 @@ class Camera:
     """A camera ``height`` metres above the water, with a ``calibration`` file or else a ``fov``.
 
     Angles are degrees. ``fov`` is across the frame. ``pitch`` is positive looking down, ``roll``
-    with the right side down, and ``tolerance`` is how far off the tilt that they make may be.
+    with the right side down, and ``tolerance`` is how far off the tilt that they make may be:
+    by default 2°, as a boat rocks, and 0.5° for a measured attitude that is given to ``tilted``.
     """
 
     height: float
@@ -39,7 +41,7 @@ class Camera:
     calibration: PathLike | Lens | None = field(default=None, kw_only=True)
     pitch: float = field(default=0, kw_only=True)
     roll: float = field(default=0, kw_only=True)
-    tolerance: float = field(default=0.5, kw_only=True)
+    tolerance: float | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         if (self.fov is None) == (self.calibration is None):
@@ -53,33 +55,30 @@ class Camera:
             object.__setattr__(self, "calibration", lens)
 
     def tilted(self, pitch: float, roll: float) -> "Camera":
-        """The same camera at another attitude."""
-        return replace(self, pitch=pitch, roll=roll)
-
-    def check_frame(self, height: int, width: int) -> None:
-        """Refuse a frame that the calibration is not for."""
-        self.view(height, width)
+        """The same camera at a measured attitude."""
+        tolerance = MEASURED_TOLERANCE if self.tolerance is None else self.tolerance
+        return replace(self, pitch=pitch, roll=roll, tolerance=tolerance)
 
     def view(self, height: int, width: int) -> "View":
-        """The geometry of frames of this size."""
+        """The geometry of frames of this size, if the calibration is for them."""
         if isinstance(self.calibration, Lens):
-            return View(self, self.calibration.at(height, width), (height, width))
-        return View(self, Lens.pinhole(self.fov or 0, height, width), (height, width))
+            return View(self, self.calibration.at(height, width))
+        return View(self, Lens.pinhole(self.fov or 0, height, width))
 
 
 @dataclass(frozen=True)
 class View:
-    """A camera and a frame size. A dip is an angle below the horizon."""
+    """A camera, and its lens at one frame size. A dip is an angle below the horizon."""
 
     camera: Camera
     lens: Lens
-    size: tuple[int, int]
 
     @property
     def slack(self) -> float:
         """How far off a dip may be, from the attitude and from the mask."""
-        pixels = max(1, self.size[0] / MASK_ROWS)
-        return math.radians(self.camera.tolerance) + pixels / self.lens.focal[1]
+        pixels = max(1, self.lens.size[0] / MASK_ROWS)
+        tolerance = FIXED_TOLERANCE if self.camera.tolerance is None else self.camera.tolerance
+        return math.radians(tolerance) + pixels / self.lens.focal[1]
 
     def angles(self, pixels: Points) -> tuple[Points, Points]:
         """The bearings and dips of (N, 2) pixels."""

@@ -11,12 +11,13 @@ import numpy as np
 import yaml
 from numpy.typing import NDArray
 
-from usvs_ext.errors import InputError
+from usvs_ext.errors import DAMAGE, InputError
 from usvs_ext.files import read_text
 from usvs_ext.media.pictures import same_shape
+from usvs_ext.plain_yaml import PlainLoader
 
 Points = NDArray[np.float64]
-MOST_BYTES = 1 << 22
+MAX_BYTES = 4 << 20
 NAMES = {
     "matrix": ("camera_matrix", "cameramatrix", "k", "mtx"),
     "distortion": (
@@ -88,9 +89,7 @@ class Lens:
 
 def read_calibration(path: Path) -> Lens:
     """An OpenCV calibration in YAML, XML or JSON, or a ROS one in YAML."""
-    if path.is_file() and path.stat().st_size > MOST_BYTES:
-        raise InputError(f"{path} is too large to be a calibration file")
-    text = read_text(path).strip()
+    text = read_text(path, MAX_BYTES).strip()
     try:
         fields = {key.lower(): value for key, value in _parse(text).items()}
         matrix, distortion, height, width = (
@@ -107,20 +106,18 @@ def read_calibration(path: Path) -> Lens:
             raise ValueError(f"the distortion model {model!r} is not supported")
         if len(distortion) not in ((4,) if fisheye else (4, 5, 8, 12, 14)):
             raise ValueError(f"it has {len(distortion)} distortion coefficients")
+        stated = fields.keys() & {"distortion_model", "fisheye_model"}
+        if len(distortion) == 4 and any(distortion) and not stated:
+            raise ValueError(
+                "four coefficients may be a fisheye's or a plain lens's: add `distortion_model: "
+                "equidistant` for a fisheye, or `distortion_model: plumb_bob`"
+            )
         if not (height and width):
             raise ValueError("add the image_width and image_height that it was made at")
         size = int(height[0]), int(width[0])
         if not (min(fx, fy, *size) > 0 and np.isfinite(matrix + distortion).all()):
             raise ValueError("its focal lengths and size must be above 0, and all of it finite")
-    except (
-        ValueError,
-        TypeError,
-        LookupError,
-        AttributeError,
-        SyntaxError,
-        OverflowError,
-        yaml.YAMLError,
-    ) as error:
+    except (*DAMAGE, SyntaxError, yaml.YAMLError) as error:
         raise InputError(f"{path} is not a camera calibration that we can use: {error}") from error
     return Lens((fx, fy), (cx, cy), size, tuple(distortion), fisheye)
 
@@ -132,7 +129,7 @@ def _parse(text: str) -> dict[str, Any]:
         return {node.tag: node.findtext("data") or node.text for node in fromstring(text)}
     # OpenCV's first line is not valid YAML, and `ros2 topic echo` gives a stream of documents.
     fields = next(
-        yaml.load_all(re.sub(r"\A%YAML.*", "", text).replace("\t", " "), yaml.BaseLoader), None
+        yaml.load_all(re.sub(r"\A%YAML.*", "", text).replace("\t", " "), PlainLoader), None
     )
     return fields if isinstance(fields, dict) else {}
 

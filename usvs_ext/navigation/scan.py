@@ -58,7 +58,7 @@ class _Beams:
 
 @lru_cache(4)
 def _beams(view: View) -> _Beams:
-    height, width = view.size
+    height, width = view.lens.size
     grid = np.meshgrid(np.linspace(0, width - 1, 17), np.linspace(0, height - 1, 17))
     bearings, dips = view.angles(np.stack(grid, -1).reshape(-1, 2))
     first, last = (

@@ -1,6 +1,5 @@
 """Everything that is wrong with a set, and what is in it, from one pass."""
 
-import os
 from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
@@ -9,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from usvs_ext.data.dataset import Classes, open_dataset
-from usvs_ext.data.samples import Labelled, Sample
+from usvs_ext.data.samples import Labelled, Sample, spread
 from usvs_ext.errors import InputError
+from usvs_ext.files import PathLike, check_writable
 from usvs_ext.media.sheets import thumbnail, tint, write_sheet
 from usvs_ext.model_info import UNKNOWN, ClassInfo
 from usvs_ext.preparing.leaks import find_leaks, miniature
@@ -40,14 +40,16 @@ class Findings:
 
 
 def check(
-    data: str | os.PathLike[str],
-    sheet: str | os.PathLike[str] | None = None,
+    data: PathLike,
+    sheet: PathLike | None = None,
     classes: Classes = None,
     on_step: OnStep = stay_quiet,
 ) -> Findings:
     """Read every sample. ``sheet`` is a new picture file for a spread of them, tinted by class."""
     if sheet and (Path(sheet).exists() or Path(sheet).suffix.lower() not in (".png", ".jpg")):
         raise InputError(f"the sheet must be a new .png or .jpg file, got {sheet}")
+    if sheet:
+        check_writable(Path(sheet))
     dataset = open_dataset(data, classes)
     findings = Findings(dataset.labels.classes, {}, list(dataset.problems), [])
 
@@ -76,10 +78,10 @@ def check(
         pairs = find_leaks([m for _, m in second], [m for _, m in first])
         findings.leaks += [(second[i][0].label, first[j][0].label) for i, j in pairs]
     if sheet:
-        readable = [sample for split in good.values() for sample, _ in split]
         cells = []
-        for sample in readable[:: max(1, -(-len(readable) // SHEET_FRAMES))]:
+        for sample in spread([s for split in good.values() for s, _ in split], SHEET_FRAMES):
             read = sample.read(dataset.labels)
             cells.append((sample.name, thumbnail(tint(read.picture, read.mask, findings.classes))))
+        Path(sheet).parent.mkdir(parents=True, exist_ok=True)
         write_sheet(Path(sheet), cells, 4)
     return findings

@@ -1,6 +1,5 @@
 """Any labelled set, Labelme files above all, as plain pictures and palette masks."""
 
-import os
 import shutil
 from pathlib import Path
 
@@ -10,39 +9,45 @@ from usvs_ext.data.dataset import Classes, open_dataset
 from usvs_ext.data.description import WHOLE, Description, Part, to_yaml
 from usvs_ext.data.labelme import LabelmeFile
 from usvs_ext.data.labels import Labels
-from usvs_ext.files import make_fresh_folder
+from usvs_ext.data.samples import Sample
+from usvs_ext.files import PathLike, atomic_fill, check_fresh_folder
 from usvs_ext.media.masks import write_mask
 from usvs_ext.media.pictures import PICTURE_SUFFIXES
 from usvs_ext.progress import OnStep, stay_quiet
 
 
 def convert(
-    data: str | os.PathLike[str],
-    out: str | os.PathLike[str],
+    data: PathLike,
+    out: PathLike,
     classes: Classes = None,
     on_step: OnStep = stay_quiet,
 ) -> int:
     """Write ``out/images``, ``out/masks`` and ``out/dataset.yaml``. Returns the number of pairs."""
-    dataset, out = open_dataset(data, classes), Path(out)
+    check_fresh_folder(Path(out))
+    dataset = open_dataset(data, classes)
     total = len(dataset.require_whole(dataset.samples, lambda sample: None))
-    make_fresh_folder(out)
     parts, done = {}, 0
-    for split, samples in dataset.splits.items():
-        folder = out if split == WHOLE else out / split
-        parts[split] = Part(folder / "images", folder / "masks")
-        for sample in samples:
-            labelled = sample.read(dataset.labels)
-            picture, mask = (folder / kind / f"{sample.name}.png" for kind in ("images", "masks"))
-            for path in (picture, mask):
-                path.parent.mkdir(parents=True, exist_ok=True)
-            source = sample.picture or LabelmeFile.read(Path(sample.label)).picture_path()
-            if source and Path(source).suffix.lower() in PICTURE_SUFFIXES:
-                shutil.copyfile(source, picture.with_suffix(Path(source).suffix))
-            else:
-                Image.fromarray(labelled.picture).save(picture)
-            write_mask(mask, labelled.mask, dataset.labels.classes, labelled.by_model)
-            done += 1
-            on_step(done / total, f"{done}/{total} frames")
-    description = Description(parts, "", Labels.in_order(dataset.labels.classes))
-    (out / "dataset.yaml").write_text(to_yaml(description, out), "utf-8")
+    with atomic_fill(Path(out)) as top:  # half of a set would open as a whole one
+        for split, samples in dataset.splits.items():
+            folder = top if split == WHOLE else top / split
+            parts[split] = Part(folder / "images", folder / "masks")
+            for sample in samples:
+                _write(sample, dataset.labels, folder)
+                done += 1
+                on_step(done / total, f"{done}/{total} frames")
+        description = Description(parts, "", Labels.in_order(dataset.labels.classes))
+        (top / "dataset.yaml").write_text(to_yaml(description, top), "utf-8")
     return total
+
+
+def _write(sample: Sample, labels: Labels, folder: Path) -> None:
+    labelled = sample.read(labels)
+    picture, mask = (folder / kind / f"{sample.name}.png" for kind in ("images", "masks"))
+    for path in (picture, mask):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    source = sample.picture or LabelmeFile.read(Path(sample.label)).picture_path()
+    if source and Path(source).suffix.lower() in PICTURE_SUFFIXES:
+        shutil.copyfile(source, picture.with_suffix(Path(source).suffix))
+    else:
+        Image.fromarray(labelled.picture).save(picture)
+    write_mask(mask, labelled.mask, labels.classes, labelled.by_model)

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import simplejpeg
 
 from usvs_ext.errors import InputError
 from usvs_ext.files import PathLike, make_fresh_folder, spreadsheet_row
-from usvs_ext.media.sources import Source, find_sources
+from usvs_ext.media.pictures import encode_jpeg
+from usvs_ext.media.sources import Source, as_list, find_sources
 from usvs_ext.media.usable import why_unusable
 from usvs_ext.media.video import Frame, count_frames, read_video
 from usvs_ext.preparing.similarity import View, most_alike, ssim
@@ -49,12 +49,9 @@ def extract_frames(
     """
     if not (every >= 0 and 0 <= max_ssim <= 1 and 0 <= min_sharpness <= 1):
         raise InputError("every must be 0 or more, and max_ssim and min_sharpness from 0 to 1")
-    found, problems = find_sources(sources)
-    videos, counts, out = (
-        [s for s in found if s.is_video],
-        FrameCounts(problems=problems),
-        Path(out),
-    )
+    found, problems = find_sources(as_list(sources))
+    videos = [source for source in found if source.is_video]
+    counts, out = FrameCounts(problems=problems), Path(out)
     if not videos:
         raise InputError("the sources hold no videos")
     make_fresh_folder(out)
@@ -90,9 +87,8 @@ def _sift(
                 due = frame.time + every
         if verdict == "kept":
             (out / name).parent.mkdir(parents=True, exist_ok=True)
-            pixels = np.ascontiguousarray(frame.pixels())
             with (out / name).open("xb") as file:
-                file.write(simplejpeg.encode_jpeg(pixels, 95, colorsubsampling="420"))
+                file.write(encode_jpeg(frame.pixels(), 95))
         yield frame.index, round(frame.time, 6), verdict, detail, name * (verdict == "kept")
 
 

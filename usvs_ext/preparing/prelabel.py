@@ -1,14 +1,13 @@
 """Letting a model draw the first labels, for a person to correct."""
 
 import csv
-import os
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from usvs_ext.data.labelme import LabelmeFile, model_labelled_text
 from usvs_ext.errors import InputError
-from usvs_ext.files import atomic_write, list_files, spreadsheet_row
+from usvs_ext.files import PathLike, atomic_write, check_writable, list_files, spreadsheet_row
 from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.media.pictures import PICTURE_SUFFIXES
 from usvs_ext.preparing.polygons import mask_to_shapes
@@ -26,13 +25,14 @@ class Prelabels:
 
 
 def prelabel(
-    folder: str | os.PathLike[str], segmenter: Segmenter | None = None, on_step: OnStep = stay_quiet
+    folder: PathLike, segmenter: Segmenter | None = None, on_step: OnStep = stay_quiet
 ) -> Prelabels:
     """Write a Labelme file beside each picture, unless there is one that a person has saved."""
     folder = Path(folder)
     pictures = list_files(folder, PICTURE_SUFFIXES)
     if not pictures:
         raise InputError(f"{folder} holds no pictures")
+    check_writable(folder)
     segmenter, done = segmenter or Segmenter(), Prelabels()
     sharing = Counter(picture.with_suffix("") for picture in pictures)
     for count, picture in enumerate(pictures):
@@ -58,9 +58,8 @@ def prelabel(
 
     done.ranking.sort(key=lambda entry: -entry[1])
     names = (folder / f"review{f'-{i}' * (i > 1)}.csv" for i in range(1, 1_000_000))
-    done.review = next(
-        path for path in names if not path.exists()
-    )  # a person may keep notes in one
+    # A person may keep notes in an earlier one.
+    done.review = next(path for path in names if not path.exists())
     with done.review.open("x", newline="", encoding="utf-8", errors="replace") as file:
         rows = [spreadsheet_row(str(p.relative_to(folder)), round(d, 5)) for p, d in done.ranking]
         csv.writer(file).writerows([["picture", "uncertainty"], *rows])

@@ -1,6 +1,5 @@
 """Splitting a set into training and validation without touching its files."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,13 +7,13 @@ from usvs_ext.data.dataset import Classes, open_dataset
 from usvs_ext.data.description import to_yaml
 from usvs_ext.data.sequences import VAL_SHARE, split_by_sequence
 from usvs_ext.errors import InputError
-from usvs_ext.files import make_fresh_folder
+from usvs_ext.files import PathLike, check_fresh_folder, make_fresh_folder
 from usvs_ext.preparing.leaks import find_leaks, miniature
 
 
 def split(
-    data: str | os.PathLike[str],
-    out: str | os.PathLike[str],
+    data: PathLike,
+    out: PathLike,
     val_share: float = VAL_SHARE,
     seed: int = 0,
     classes: Classes = None,
@@ -23,6 +22,7 @@ def split(
 
     Training frames that are next to validation frames, or nearly the same as one, are left out.
     """
+    check_fresh_folder(Path(out))
     dataset, out = open_dataset(data, classes), Path(out)
     if len(dataset.splits) > 1:
         raise InputError(f"{dataset.path} is already split into {', '.join(dataset.splits)}")

@@ -9,7 +9,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
-from usvs_ext.errors import InputError
+from usvs_ext.errors import DAMAGE, InputError
 from usvs_ext.files import atomic_write
 from usvs_ext.model_info import ModelInfo
 from usvs_ext.training.recipe import Recipe
@@ -27,6 +27,10 @@ class Run:
     info: ModelInfo
     history: History = field(default_factory=list)
     scaler: dict[str, Any] = field(default_factory=dict)
+    teacher: str | None = None
+    """The model file that a compact network learns from at first."""
+    start_miou: float | None = None
+    """In validation, of a starting model that knew the classes."""
 
 
 def save_checkpoint(
@@ -36,11 +40,10 @@ def save_checkpoint(
     tensors = {f"model/{name}": value for name, value in model.state_dict().items()}
     for index, state in optimizer.state_dict()["state"].items():
         tensors |= {f"optimizer/{index}/{name}": value for name, value in state.items()}
-    header = {"recipe": asdict(run.recipe), "info": run.info.to_metadata()}
-    rest = {"format_version": FORMAT_VERSION, "history": run.history, "scaler": run.scaler}
+    header = asdict(run) | {"format_version": FORMAT_VERSION, "info": run.info.to_metadata()}
     packed = {name: value.cpu().contiguous() for name, value in tensors.items()}
     with atomic_write(path) as scratch:
-        scratch.write_bytes(save(packed, {"usvs_checkpoint": json.dumps(header | rest)}))
+        scratch.write_bytes(save(packed, {"usvs_checkpoint": json.dumps(header)}))
 
 
 def read_run(path: Path) -> Run:
@@ -48,12 +51,12 @@ def read_run(path: Path) -> Run:
     try:
         with safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {})["usvs_checkpoint"])
-    except (OSError, SafetensorError, KeyError) as error:
-        raise InputError(f"{path} is missing or is not a checkpoint") from error
-    if header["format_version"] > FORMAT_VERSION:
-        raise InputError(f"{path} is from a later usvs-ext: upgrade to resume it")
-    info = ModelInfo.from_metadata(header["info"], path)
-    return Run(Recipe(**header["recipe"]), info, header["history"], header["scaler"])
+        if header.pop("format_version") <= FORMAT_VERSION:
+            info = ModelInfo.from_metadata(header.pop("info"), path)
+            return Run(Recipe(**header.pop("recipe")), info, **header)
+    except (OSError, SafetensorError, *DAMAGE) as error:
+        raise InputError(f"{path} is missing, damaged or not a checkpoint") from error
+    raise InputError(f"{path} is from a later usvs-ext: upgrade to resume it")
 
 
 def restore(path: Path, model: torch.nn.Module, optimizer: torch.optim.Optimizer) -> None:

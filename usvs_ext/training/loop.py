@@ -1,6 +1,5 @@
 """A training run from its data to its files."""
 
-import os
 import statistics
 import time
 from collections.abc import Sequence
@@ -8,11 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from usvs_ext.data.dataset import Classes, Dataset, open_dataset
 from usvs_ext.data.samples import Sample, spread
 from usvs_ext.errors import InputError
-from usvs_ext.files import check_fresh_folder, holds_files, make_fresh_folder
+from usvs_ext.files import PathLike, check_fresh_folder, holds_files, make_fresh_folder
 from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.media.sheets import write_sheet
 from usvs_ext.model_info import UNKNOWN
@@ -24,7 +24,7 @@ from usvs_ext.training.checkpoint import Run, read_run, restore, save_checkpoint
 from usvs_ext.training.logs import write_logs
 from usvs_ext.training.recipe import Recipe, conflicts
 from usvs_ext.training.sampling import chances_of
-from usvs_ext.training.start import first_model, settle
+from usvs_ext.training.start import first_model, namesake_of, settle
 from usvs_ext.training.steps import Stepper
 from usvs_ext.training.team import join_team
 from usvs_ext.training.validation import validate
@@ -33,8 +33,8 @@ PRUNING_FRAMES = 64
 
 
 def train(
-    data: str | os.PathLike[str],
-    out: str | os.PathLike[str],
+    data: PathLike,
+    out: PathLike,
     recipe: Recipe | None = None,
     *,
     classes: Classes = None,
@@ -59,7 +59,7 @@ def train(
         if resume:
             model, run = _resumed(checkpoint, recipe, dataset)
         else:
-            model, run = _fresh(recipe, dataset, training, validation)
+            model, run = _fresh(recipe, dataset, training, validation, team.device)
         if min(run.recipe.batch_size, len(training)) < team.size:
             raise InputError(
                 f"a batch is shared among the processes, so it needs {team.size} pictures"
@@ -99,7 +99,11 @@ def train(
 
 
 def _fresh(
-    recipe: Recipe, dataset: Dataset, training: Sequence[Sample], validation: Sequence[Sample]
+    recipe: Recipe,
+    dataset: Dataset,
+    training: Sequence[Sample],
+    validation: Sequence[Sample],
+    device: torch.device,
 ) -> tuple[Network, Run]:
     seen = dataset.require_whole(
         [*training, *validation], lambda s: (s.mask.shape, s.mask.min() != UNKNOWN)
@@ -111,7 +115,13 @@ def _fresh(
     name = "/".join(dataset.path.resolve().parts[-2 if dataset.path.is_file() else -1 :])
     pictures = (sample.read(dataset.labels).picture for sample in spread(training, PRUNING_FRAMES))
     model, info = first_model(recipe, dataset.labels.classes, name, pictures)
-    return model, Run(recipe, replace(info, data_fingerprint=dataset.fingerprint()))
+    run = Run(recipe, replace(info, data_fingerprint=dataset.fingerprint()))
+    namesake, compacts = namesake_of(recipe, info.classes)
+    if namesake and compacts:
+        run.teacher = str(namesake.resolve())
+    elif namesake:
+        run.start_miou = validate(model.to(device), info, validation, dataset.labels)[0].miou()
+    return model, run
 
 
 def _resumed(checkpoint: Path, asked: Recipe, dataset: Dataset) -> tuple[Network, Run]:

@@ -55,13 +55,13 @@ def _compacts(recipe: Recipe, info: ModelInfo) -> bool:
     )
 
 
-def teacher_of(recipe: Recipe, classes: tuple[ClassInfo, ...]) -> Network | None:
-    """The network that a compact one is being made from, if it knows these classes."""
+def namesake_of(recipe: Recipe, classes: tuple[ClassInfo, ...]) -> tuple[Path | None, bool]:
+    """The starting model's file if it has these classes, and whether it is being compacted."""
     if not (source := _source(recipe)):
-        return None
+        return None, False
     info = read_model_info(source)
     same_names = [c.name for c in info.classes] == [c.name for c in classes]
-    return load_model(source) if same_names and _compacts(recipe, info) else None
+    return source if same_names else None, _compacts(recipe, info)
 
 
 def settle(recipe: Recipe, sizes: Sequence[tuple[int, ...]]) -> Recipe:
@@ -113,7 +113,9 @@ def first_model(
 
     earlier, trained = read_model_info(source), load_model(source)
     lineage = f"{data_name}, from a model trained on {earlier.training_data}"
-    info = replace(info, mean=earlier.mean, std=earlier.std, training_data=lineage)
+    info = replace(
+        info, mean=earlier.mean, std=earlier.std, training_data=lineage, license=earlier.license
+    )
     if _compacts(recipe, earlier):
         prepare = Preparation(info)
         prune_into(model, trained, (prepare(torch.from_numpy(picture)) for picture in pictures))

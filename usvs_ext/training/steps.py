@@ -8,12 +8,11 @@ import torch
 from torch.utils.data import DataLoader
 
 from usvs_ext.errors import InputError
-from usvs_ext.models import Network, fold_for_inference
+from usvs_ext.models import Network, fold_for_inference, load_model
 from usvs_ext.training.batches import Batch
 from usvs_ext.training.checkpoint import Run
 from usvs_ext.training.losses import distillation_loss, segmentation_loss
 from usvs_ext.training.recipe import TAUGHT_UNTIL
-from usvs_ext.training.start import teacher_of
 from usvs_ext.training.team import Team
 
 PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -59,9 +58,9 @@ class Stepper:
         recipe, self.waited = self.run.recipe, 0.0
         torch.manual_seed(recipe.seed * 100_003 + epoch)
         self.model.train()
-        taught = epoch < TAUGHT_UNTIL * (recipe.epochs or 0)
-        teacher = teacher_of(recipe, self.run.info.classes) if taught else None
-        teacher = teacher and fold_for_inference(teacher).to(self.device)
+        teacher = None
+        if self.run.teacher and epoch < TAUGHT_UNTIL * (recipe.epochs or 0):
+            teacher = fold_for_inference(load_model(self.run.teacher)).to(self.device)
         ready = time.perf_counter()
         for step, batch in enumerate(batches):
             self.waited += time.perf_counter() - ready

@@ -1,0 +1,85 @@
+"""What users stored with an earlier version still opens, and means what it meant."""
+
+import json
+import lzma
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from safetensors.torch import load_file
+
+from usvs_ext import Camera, Segmenter, predict
+from usvs_ext.data.dataset import open_dataset
+from usvs_ext.evaluation.evaluate import evaluate
+from usvs_ext.models import create_model
+from usvs_ext.training.checkpoint import read_run, restore
+from usvs_ext.training.loop import train
+
+V1 = Path(__file__).parent / "stored" / "v1"
+PICTURE = V1 / "set" / "val" / "images" / "c.png"
+REPORT = json.loads((V1 / "report.json").read_text())
+
+
+def assert_holds(found, stored):
+    """Every stored field is still there, with about its value. New ones may have come."""
+    if isinstance(stored, dict):
+        for key in stored:
+            assert_holds(found[key], stored[key])
+    elif isinstance(stored, list):
+        for pair in zip(found, stored, strict=True):
+            assert_holds(*pair)
+    else:
+        assert found == (
+            stored if isinstance(stored, str | None) else pytest.approx(stored, 0.02, 0.01)
+        )
+
+
+@pytest.mark.parametrize(
+    ("name", "engine"),
+    [("model.safetensors", "torch"), ("model.onnx", "onnxruntime"), ("model.onnx", "openvino")],
+)
+def test_models(name, engine):
+    segment = Segmenter(V1 / name, engine=engine, device="cpu")
+    info, mask = segment.info, np.array(Image.open(V1 / "results" / "masks" / "c.png"))
+    assert (info.size, info.sensitivity, info.strength) == ((384, 512), -0.9, (0, 0, 2))
+    assert (segment(PICTURE).mask == mask).mean() > 0.99
+
+
+def test_dataset_yaml():
+    dataset = open_dataset(V1 / "set" / "dataset.yaml")
+    roles = {c.name: c.role for c in dataset.labels.classes}
+    assert roles == {"obstacle": "obstacle", "eau": "water", "sky": "sky"}
+    assert dataset.labels.meanings == {0: 0, 3: 0, 1: 1, 7: 2, (90, 75, 164): 2, 4: 255, 255: 255}
+    assert [[s.name for s in split] for split in dataset.splits.values()] == [["a", "b"], ["c"]]
+
+
+def test_results_and_reports(tmp_path):
+    stored = REPORT["scores"]["after_recoloring"]
+    assert_holds(evaluate(V1 / "set", predictions=V1 / "results")["scores"]["predictions"], stored)
+    camera = Camera(2, fov=70, pitch=5, tolerance=0.5)
+    segment = Segmenter(V1 / "model.safetensors", device="cpu", camera=camera)
+    assert evaluate(V1 / "set", segment).keys() >= REPORT.keys()
+    predict(PICTURE, tmp_path, segment)
+    new, old = (json.loads((f / "results.jsonl").read_text()) for f in (tmp_path, V1 / "results"))
+    assert_holds(new, old | {"source": str(PICTURE)})
+
+
+def test_checkpoint(tmp_path):
+    path = tmp_path / "last.safetensors"
+    path.write_bytes(lzma.decompress((V1 / "last.safetensors.xz").read_bytes()))
+    run, stored = read_run(path), load_file(path)
+    model = create_model(run.info.architecture, 3, **run.info.options)
+    optimizer = torch.optim.AdamW(model.parameters())
+    restore(path, model, optimizer)
+    restored = {f"model/{key}": value for key, value in model.state_dict().items()}
+    for index, state in optimizer.state_dict()["state"].items():
+        restored |= {f"optimizer/{index}/{key}": value for key, value in state.items()}
+    torch.testing.assert_close(restored, stored, rtol=0, atol=0)
+
+    first = run.history[0]["miou"]
+    (tmp_path / "best.safetensors").write_bytes((V1 / "model.safetensors").read_bytes())
+    train(V1 / "set", tmp_path, resume=True, device="cpu")
+    history = read_run(path).history
+    assert ([row["epoch"] for row in history], history[0]["miou"]) == ([1, 2], first)
