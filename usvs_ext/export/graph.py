@@ -6,6 +6,7 @@ from typing import Any
 
 import onnx
 import torch
+from onnxscript.optimizer import optimize_ir
 from torch import Tensor, nn
 
 from usvs_ext import ops
@@ -114,7 +115,7 @@ def to_graph(model: Network, info: ModelInfo) -> onnx.ModelProto:
             verbose=False,
         )
     assert program
-    program.optimize()
+    optimize_ir(program.model)
     graph = program.model_proto
     # The exporter notes where each node came from, with paths of this machine.
     for part in (graph.graph, *graph.graph.node, *graph.graph.value_info, *graph.graph.initializer):

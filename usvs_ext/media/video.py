@@ -56,7 +56,11 @@ def _open(path: Path) -> Iterator[tuple[av.container.InputContainer, av.VideoStr
                 raise InputError("it holds no video")
             stream = container.streams.video[0]
             check_size(stream.codec_context.height or 1, stream.codec_context.width or 1)
-            yield container, stream
+            try:
+                yield container, stream
+            finally:
+                # Freeing a busy decoder deadlocks once PyAV's logging is on, as torchvision sets it.
+                stream.codec_context.flush_buffers()
     except av.FFmpegError as error:
         raise InputError(f"{path}: empty, cut off or not a video ({error.strerror})") from error
     except (InputError, UnicodeError) as error:
