@@ -59,7 +59,7 @@ def _open(path: Path) -> Iterator[tuple[av.container.InputContainer, av.VideoStr
             try:
                 yield container, stream
             finally:
-                # Freeing a busy decoder deadlocks once PyAV's logging is on, as torchvision sets it.
+                # With PyAV's logging on, as torchvision may set it, freeing a busy decoder hangs.
                 stream.codec_context.flush_buffers()
     except av.FFmpegError as error:
         raise InputError(f"{path}: empty, cut off or not a video ({error.strerror})") from error

@@ -31,7 +31,7 @@ def check_beside(x: Tensor, other: Tensor, shape: tuple[int, ...], name: str) ->
 
 def is_channels_last(x: Tensor) -> bool:
     """Whether channels are what lies side by side, even if ``x`` is a slice."""
-    return bool(x.stride(1) == 1 and x.shape[1] > 1 and x.shape[2] * x.shape[3] > 1)
+    return x.stride(1) == 1 and x.shape[1] > 1 and x.shape[2] * x.shape[3] > 1
 
 
 def empty_map(like: Tensor, channels: int | None = None) -> Tensor:
