@@ -57,13 +57,18 @@ def slic(
 
 
 def label_pixels(
-    pixels: NDArray[np.uint8], plan: SlicPlan, inside: NDArray[np.uint8] | None = None
+    pixels: NDArray[np.uint8],
+    plan: SlicPlan,
+    inside: NDArray[np.uint8] | None = None,
+    threads: int = 0,
 ) -> NDArray[np.int32]:
     """The kernel's labels for an (H, W, C) picture."""
     labels = np.empty(pixels.shape[:2], np.int32)
     mask = None if inside is None else inside[None, None]
     settings = native._C.SlicSettings(*plan)
-    native.run("slic", pixels.transpose(2, 0, 1)[None], mask, settings, labels[None, None])
+    native.run(
+        "slic", pixels.transpose(2, 0, 1)[None], mask, settings, labels[None, None], threads=threads
+    )
     return labels
 
 

@@ -25,6 +25,8 @@ class Engine:
     info: ModelInfo
     run: Callable[[Floats], Floats]
     device: str = "cpu"
+    shares_cores: bool = False
+    """Whether its threads take over the work of one that is held up, so SLIC can run beside it."""
 
 
 def is_installed(engine: str) -> bool:
@@ -110,7 +112,7 @@ def open_openvino(path: Path, device: str) -> Engine:
         with lock:
             return request.infer([x], share_inputs=True)[0]
 
-    return Engine(info, run)
+    return Engine(info, run, shares_cores=True)
 
 
 def open_torch(path: Path) -> Engine:

@@ -1,11 +1,14 @@
 """The way in for Python callers: a picture goes in, a ``Result`` comes out."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from usvs_ext import native
 from usvs_ext.errors import InputError
 from usvs_ext.files import PathLike
 from usvs_ext.inference import engines, stages
@@ -19,6 +22,9 @@ from usvs_ext.navigation.hull import Hull, HullLike
 
 if TYPE_CHECKING:
     import torch
+
+FEW_THREADS = 4
+"""With more, SLIC on one thread would outlast the network."""
 
 
 class Segmenter:
@@ -74,7 +80,7 @@ class Segmenter:
                     "`usvs export --size`".format(*opened.info.size)
                 )
         self.info, self.device = replace(opened.info, **asked), opened.device
-        self.network, self._segment = opened.run, _on_the_host(opened.run, self.info)
+        self.network, self._segment = opened.run, partial(_on_the_host, opened, self.info)
 
     def __call__(self, image: PictureLike, camera: Camera | None = None) -> Result:
         """Segment a path, a PIL image, or an RGB uint8 array of shape (H, W, 3).
@@ -110,14 +116,17 @@ class Segmenter:
 
 
 def _on_the_host(
-    network: Callable[[stages.Floats], stages.Floats], info: ModelInfo
-) -> Callable[[Pixels], tuple[Pixels, stages.Floats]]:
-    def segment(frame: Pixels) -> tuple[Pixels, stages.Floats]:
-        labels = stages.superpixels(frame, info)
-        scores = network(stages.prepare(frame, info))[0]
-        return stages.decide(scores, frame, labels, info), scores
-
-    return segment
+    engine: engines.Engine, info: ModelInfo, frame: Pixels
+) -> tuple[Pixels, stages.Floats]:
+    if engine.shares_cores and info.refine != "off" and 1 < native.thread_count() <= FEW_THREADS:
+        # Its threads and OpenMP's would stall each other, so none of OpenMP's are used.
+        with ThreadPoolExecutor(1) as beside:
+            found = beside.submit(stages.superpixels, frame, info, threads=1)
+            scores = engine.run(stages.prepare(frame, info, threads=1))[0]
+            return stages.decide(scores, frame, found.result(), info, threads=1), scores
+    labels = stages.superpixels(frame, info)
+    scores = engine.run(stages.prepare(frame, info))[0]
+    return stages.decide(scores, frame, labels, info), scores
 
 
 def _hidden(mask: Pixels, hull: Pixels | None) -> Pixels:

@@ -1,4 +1,7 @@
-"""The native stages before and after the network, on NumPy arrays. Needs no torch."""
+"""The native stages before and after the network, on NumPy arrays. Needs no torch.
+
+``threads=0`` means all of them.
+"""
 
 import math
 
@@ -20,23 +23,25 @@ SLIC_PIXELS = 400_000
 THREADED_PIXELS = 1_000_000
 
 
-def prepare(frame: Pixels, info: ModelInfo) -> Floats:
+def prepare(frame: Pixels, info: ModelInfo, threads: int = 0) -> Floats:
     """An (H, W, 3) frame as the network's (1, 3, h, w) input: ``models.inputs`` without torch."""
     frame, levels = np.ascontiguousarray(frame), np.array(info.levels(), np.float32)
     image = np.empty((1, 3, *info.size), np.float32)
-    native.run("resize_frame", frame.transpose(2, 0, 1)[None], levels, image)
+    native.run("resize_frame", frame.transpose(2, 0, 1)[None], levels, image, threads=threads)
     return image
 
 
-def superpixels(frame: Pixels, info: ModelInfo) -> Superpixels:
+def superpixels(frame: Pixels, info: ModelInfo, threads: int = 0) -> Superpixels:
     """The frame's superpixels, if they are wanted."""
     if info.refine == "off":
         return None
     size = _slic_size(frame)
     plan = plan_slic(*size, info.n_segments, info.compactness, 10)
     if size == frame.shape[:2]:
-        return label_pixels(frame, plan)
-    labels = label_pixels(np.asarray(cv2.resize(frame, size[::-1]), np.uint8), plan)
+        return label_pixels(frame, plan, threads=threads)
+    labels = label_pixels(
+        np.asarray(cv2.resize(frame, size[::-1]), np.uint8), plan, threads=threads
+    )
     whole = cv2.resize(labels, frame.shape[1::-1], interpolation=cv2.INTER_NEAREST)
     return np.asarray(whole, np.int32)
 
@@ -47,7 +52,9 @@ def _slic_size(frame: Pixels) -> tuple[int, int]:
     return math.ceil(height / factor), math.ceil(width / factor)
 
 
-def decide(scores: Floats, frame: Pixels, labels: Superpixels, info: ModelInfo) -> Pixels:
+def decide(
+    scores: Floats, frame: Pixels, labels: Superpixels, info: ModelInfo, threads: int = 0
+) -> Pixels:
     """The frame's mask, from (K, h, w) logits and, for recolouring, its superpixels."""
     classes, (height, width) = len(info.classes), frame.shape[:2]
     if labels is None or info.refine == "off":
@@ -59,6 +66,6 @@ def decide(scores: Floats, frame: Pixels, labels: Superpixels, info: ModelInfo) 
     leaning = scores + np.array(info.bias(), np.float32)[:, None, None]
     mask = np.empty((height, width), np.uint8)
     # The engine's own threads may still be spinning, and a short job would wait behind them.
-    threads = 0 if mask.size > THREADED_PIXELS else 1
+    threads = threads if mask.size > THREADED_PIXELS else 1
     native.run("recolor", leaning[None], labels, plan, mask[None, None], threads=threads)
     return mask

@@ -113,9 +113,8 @@ def read_video(path: Path, keep_damaged: bool = False) -> Iterator[Frame]:
 def _stamp(frame: av.VideoFrame | None, is_avi: bool) -> float | None:
     # AVI stores only decoding times, and those made up for showing its frames are out of order.
     ticks = None if frame is None else frame.dts if is_avi else frame.pts
-    return (
-        float(ticks * frame.time_base) if frame and frame.time_base and ticks is not None else None
-    )
+    base = frame and frame.time_base
+    return ticks * base.numerator / base.denominator if base and ticks is not None else None
 
 
 def decode_packet(stream: av.VideoStream, packet: av.Packet) -> Sequence[av.VideoFrame | None]:

@@ -24,13 +24,13 @@ class MedianChannelGate(nn.Module):
         self.fc2 = nn.Conv2d(max(1, channels // reduction), channels, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        if has_hooks(self.fc1, self.fc2):
-            a, b, c = (self.fc2(self.fc1(p).relu()).sigmoid() for p in ops.mean_max_median_pool(x))
+        fc1, fc2, pooled = self.fc1, self.fc2, ops.mean_max_median_pool(x)
+        if has_hooks(fc1, fc2):
+            a, b, c = (fc2(fc1(p).relu()).sigmoid() for p in pooled)
             return a + b + c
-        pooled = torch.stack(ops.mean_max_median_pool(x)).flatten(2)
-        hidden = F.linear(pooled, self.fc1.weight.flatten(1), self.fc1.bias).relu()
-        gates = F.linear(hidden, self.fc2.weight.flatten(1), self.fc2.bias).sigmoid()
-        return gates.sum(0, dtype=gates.dtype)[..., None, None]
+        hidden = F.linear(torch.cat(pooled).flatten(1), fc1.weight.flatten(1), fc1.bias).relu()
+        gates = F.linear(hidden, fc2.weight.flatten(1), fc2.bias).sigmoid()
+        return gates.view(3, *pooled[0].shape).sum(0, dtype=gates.dtype)
 
 
 def _depthwise(channels: int, size: tuple[int, int]) -> nn.Conv2d:
