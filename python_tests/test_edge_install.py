@@ -1,4 +1,4 @@
-"""The install without torch, as docs/install.md gives it, in an environment of its own."""
+"""The install without torch, as docs/install.md gives it but from an sdist, in an environment of its own."""
 
 import os
 import subprocess
@@ -22,10 +22,16 @@ def test_it_predicts_and_says_what_needs_torch(tmp_path):
         return done.returncode, done.stdout + done.stderr
 
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
-    for arguments in (["-r", ROOT / "requirements-edge.txt"], ["--no-deps", ROOT]):
+    subprocess.run(
+        [sys.executable, "-m", "build", "--sdist", "--outdir", tmp_path, ROOT], check=True
+    )
+    (sdist,) = tmp_path.glob("*.tar.gz")
+    for arguments in (["-r", ROOT / "requirements-edge.txt"], ["--no-deps", sdist]):
         status, text = run("pip", "install", *arguments)
         assert status == 0, text
     assert run("python", "-c", "import torch")[0] == 1
+    (package,) = tmp_path.glob("venv/lib/*/site-packages/usvs_ext")
+    assert (package / "py.typed").exists() and (package / "_C.pyi").exists()
     assert run("usvs", "demo", "--out", "demo")[0] == 0
     assert (tmp_path / "demo" / "overlays" / "scene.jpg").exists()
     assert "onnxruntime, cpu" in run("usvs", "info")[1]

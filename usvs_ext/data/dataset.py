@@ -107,7 +107,7 @@ def open_dataset(data: PathLike, classes: Classes = None) -> Dataset:
     if isinstance(classes, str):
         is_file = classes.lower().endswith((".csv", ".tsv", ".txt"))
         classes = read_class_file(Path(classes)) if is_file else classes.split(",")
-    labels = labels_from(classes) if classes else description.labels
+    labels = description.labels if classes is None else labels_from(classes)
     if samples[0].picture is None:
         labels = labels or labels_of(_labelme_names(samples))
     elif labels is None:

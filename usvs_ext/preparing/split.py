@@ -7,7 +7,7 @@ from usvs_ext.data.dataset import Classes, open_dataset
 from usvs_ext.data.description import to_yaml
 from usvs_ext.data.sequences import VAL_SHARE, split_by_sequence
 from usvs_ext.errors import InputError
-from usvs_ext.files import PathLike, check_fresh_folder, make_fresh_folder
+from usvs_ext.files import PathLike, atomic_write, check_fresh_folder, make_fresh_folder
 from usvs_ext.preparing.leaks import find_leaks, miniature
 
 
@@ -37,8 +37,7 @@ def split(
     for name, samples in sides.items():
         (out / f"{name}.txt").write_text("".join(f"{sample.name}\n" for sample in samples), "utf-8")
         parts[name] = replace(whole, list=out / f"{name}.txt")
-    (out / "dataset.yaml").write_text(
-        to_yaml(replace(dataset.description, parts=parts), out), "utf-8"
-    )
+    with atomic_write(out / "dataset.yaml") as scratch:
+        scratch.write_text(to_yaml(replace(dataset.description, parts=parts), out), "utf-8")
     counts = {name: len(samples) for name, samples in sides.items()}
     return counts | {"left out": len(dataset.samples) - sum(counts.values())}
