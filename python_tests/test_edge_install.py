@@ -1,4 +1,4 @@
-"""The install without torch, as docs/install.md gives it but from an sdist, in an environment of its own."""
+"""The install without torch, from an sdist, in an environment of its own."""
 
 import os
 import subprocess

@@ -65,6 +65,12 @@ def test_a_killed_conversion_is_not_taken_for_a_set_and_can_be_run_again(tmp_pat
     assert len(list((tmp_path / "out" / "masks").iterdir())) == 401
 
 
+def test_the_frames_of_a_killed_run_keep_their_times(tmp_path, video):
+    out, options = tmp_path / "out", ["--every", 0, "--max-ssim", 1, "--min-sharpness", 0]
+    kill_when((out / "trip_000010.jpg").exists, "data", "frames", video, "--out", out, *options)
+    assert ",9,0.9,kept,,trip_000009.jpg" in (out / "frames.csv").read_text()
+
+
 def test_a_failed_conversion_leaves_nothing(tmp_path):
     def fail(done, note):
         raise OSError("No space left on device")

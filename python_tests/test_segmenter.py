@@ -28,8 +28,8 @@ def test_it_finds_water_sky_and_every_buoy(segment, seed):
     scene = draw_scene(seed)
     result = segment(scene.picture)
     assert (result.mask == scene.mask).mean() > 0.96
-    # The third is green, and the model marks only its upper part.
-    for (left, top, right, bottom), least in zip(scene.buoys, (0.8, 0.8, 0.2), strict=True):
+    # The third is green, and the hardest to tell from water.
+    for (left, top, right, bottom), least in zip(scene.buoys, (0.9, 0.9, 0.55), strict=True):
         box = np.s_[top:bottom, left:right]
         assert (result.mask[box] == 0)[scene.mask[box] == 0].mean() > least
 
@@ -39,9 +39,12 @@ def test_accuracy_on_mastr(segment, public_data):
     before, after = evaluate(public_data / "mastr", segment)["scores"].values()
     exact = evaluate(public_data / "mastr", Segmenter(BUNDLED_ONNX))["scores"]["after_recoloring"]
     found = [scores["small_obstacles"]["found"] for scores in (before, after, exact)]
-    assert after["miou"] >= max(95.9, before["miou"] - 0.1, exact["miou"] - 0.3)
+    assert after["miou"] >= max(96.2, before["miou"] - 0.1, exact["miou"] - 0.3)
     assert found[1] >= max(found[0], found[2] - 2)
-    assert found[2] >= 30 and exact["false_blobs"] <= 23
+    assert found[1] >= 37 and after["false_blobs"] <= 48
+    wary = Segmenter(device="cpu", sensitivity=-0.9)
+    fewer = evaluate(public_data / "mastr", wary)["scores"]["after_recoloring"]
+    assert fewer["small_obstacles"]["found"] >= 30 and fewer["false_blobs"] <= 23
 
 
 @pytest.mark.realdata
@@ -163,3 +166,14 @@ def test_a_large_frames_coarser_superpixels_hardly_change_its_mask(segment, monk
     exact = segment(frame).mask
     assert (result.mask != exact).mean() < 1e-3
     assert np.array_equal(result.mask == 0, exact == 0) or segment.info.strength[0]
+
+
+@pytest.mark.parametrize("level", [0, 20, 128, 255])
+@pytest.mark.parametrize(("size", "scale"), [((384, 512), 0.7), ((1080, 1920), 2)])
+def test_a_cameras_clock_is_no_view_but_a_high_horizon_is(level, size, scale):
+    frame, ink = np.full((*size, 3), level, np.uint8), [255 * (level < 200)] * 3
+    cv2.putText(frame, "2025-01-01 12:00:00 CAM1", (10, round(50 * scale)), 0, scale, ink, 2)
+    cv2.putText(frame, "Bow camera", (size[1] * 2 // 3, size[0] - 20), 0, scale, ink, 2)
+    assert why_unusable(frame)
+    frame[:], frame[: size[0] // 10] = 90, 130
+    assert why_unusable(frame) is None

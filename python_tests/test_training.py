@@ -283,3 +283,10 @@ def test_a_fine_tune_resumes_without_its_starting_file_and_is_compared_with_it(
         expected["before_recoloring"]["miou"], abs=0.3
     )
     assert "CC BY" in usvs("info", "--model", tmp_path / "run" / "best.safetensors")[1]
+
+
+def test_resuming_with_no_checkpoint_never_falls_back_to_the_defaults(data, tmp_path):
+    with pytest.raises(InputError, match="no checkpoint"):
+        train(data, tmp_path / "run", resume=True)
+    train(data, tmp_path / "run", QUICK, resume=True)
+    assert len(history(tmp_path / "run")) == 1

@@ -1,5 +1,6 @@
 """The ``usvs`` command. Each subcommand parses, calls one public function and prints."""
 
+import errno
 import io
 import signal
 import sys
@@ -42,6 +43,9 @@ def main() -> None:
         app(arguments)
     except (InputError, OSError) as error:
         problem = redact(str(error))
+        if getattr(error, "errno", None) == errno.ENOSPC:
+            step = "add --resume" if sys.argv[1] == "train" else "run it again"
+            problem = f"no space is left on the disk that the output goes to: free some, and {step}"
     except MemoryError:
         problem = "out of memory: try smaller pictures, or a smaller --size or --batch-size"
     except ModuleNotFoundError as error:

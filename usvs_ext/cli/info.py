@@ -9,7 +9,7 @@ from usvs_ext.cli.common import Device, Model
 
 def info(
     check: Annotated[
-        bool, typer.Option("--check", help="Compare each op on --device with its plain-torch twin.")
+        bool, typer.Option("--check", help="Compare the main ops on --device with plain torch.")
     ] = False,
     device: Device = "auto",
     model: Model = None,

@@ -1,11 +1,15 @@
 """Telling a view from a black, white or covered lens, which a network would call open water."""
 
+from typing import Any
+
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from usvs_ext.media.pictures import Pixels
 
 DARKEST, BRIGHTEST, LEAST_DETAIL = 16, 245, 8
+MARGIN, ACROSS = 5, 0.9
 
 
 def why_unusable(frame: Pixels, hull: Pixels | None = None) -> str | None:
@@ -23,12 +27,21 @@ def why_unusable(frame: Pixels, hull: Pixels | None = None) -> str | None:
         return "the frame is black"
     if np.sort(small.min(2)[view])[len(levels) // 30] > BRIGHTEST:
         return "the frame is white"
-    # Light through a cover makes smooth slopes. An edge, even a faint horizon, bends them.
-    wide = np.where(view[..., None], small, np.nan)
-    bend = max(np.nan_to_num(np.abs(np.diff(wide, 2, axis))).max() for axis in (0, 1))
-    if bend < max(LEAST_DETAIL, _bend_from_noise(frame, np.asarray(sample))):
+    if not _has_detail(small, view, max(LEAST_DETAIL, _bend_from_noise(frame, np.asarray(sample)))):
         return "the frame has no detail: the lens may be covered"
     return None
+
+
+def _has_detail(small: NDArray[Any], view: NDArray[np.bool_], least: float) -> bool:
+    """Light through a cover makes smooth slopes. An edge, even a faint horizon, bends them."""
+    wide, bent = np.where(view[..., None], small, np.nan), np.zeros(view.shape, bool)
+    bent[1:-1] = (np.abs(np.diff(wide, 2, 0)) >= least).any(2)
+    bent[:, 1:-1] |= (np.abs(np.diff(wide, 2, 1)) >= least).any(2)
+    # Cameras write a clock or a name near the top or bottom. Only a line right across counts there.
+    return bool(bent[MARGIN:-MARGIN].any()) or any(
+        bent[rows].any(0).sum() > ACROSS * view[rows].any(0).sum()
+        for rows in (np.s_[:MARGIN], np.s_[-MARGIN:])
+    )
 
 
 def _bend_from_noise(frame: Pixels, sample: Pixels) -> float:

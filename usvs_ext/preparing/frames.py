@@ -63,6 +63,8 @@ def extract_frames(
             try:
                 for row in _sift(video, out, every, _Judge(max_ssim, min_sharpness)):
                     table.writerow(spreadsheet_row(str(video.path), *row))
+                    if row[2] == "kept":
+                        file.flush()
                     counts.verdicts[row[2]] += 1
                     on_step(
                         min(1, counts.verdicts.total() / total), f"{counts.verdicts['kept']} kept"

@@ -49,8 +49,10 @@ def train(
     """
     out, recipe = Path(out), recipe or Recipe()
     checkpoint = out / "last.safetensors"
-    # A run that was killed before its first checkpoint starts again.
-    resume = resume and holds_files(out)
+    if resume and not holds_files(out):
+        if recipe == Recipe():  # its settings, if it had any, went with it
+            raise InputError(f"{out} has no checkpoint: start the run again, with its options")
+        resume = False
     if not resume:
         check_fresh_folder(out)
     with join_team(device) as team:
