@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-FLOOR = "bare decoding"  # timed beside the peers, but it doesn't do the job
+FLOOR = "floor: "  # starts the name of work that is timed beside ours, but doesn't do the job
 
 
 @dataclass
@@ -14,7 +14,7 @@ class Row:
 
     @property
     def best(self):
-        return min(self.peers.keys() - {FLOOR}, key=self.peers.get)
+        return min(self.peers, key=lambda name: (name.startswith(FLOOR), self.peers[name]))
 
     @property
     def ratio(self):
@@ -35,17 +35,18 @@ def table(rows):
 
 
 def draw(rows, path):
-    """One line for each benchmark, with a dot for each of its cases."""
+    """One line for each benchmark, with a dot for each of its cases that has a true peer."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
+    rows = [row for row in rows if not row.best.startswith(FLOOR)]
     names = [row.name.split("[")[0].replace("_", " ") for row in rows]
     figure = Figure((7.5, 0.9 + 0.3 * len(set(names))), layout="constrained")
     axes = figure.subplots()
     axes.axvline(1, color="black", linewidth=1)
     axes.scatter([row.ratio for row in rows], names, alpha=0.6, color="#1f6f9f")
     axes.set(xscale="log", xlabel="times as fast as the fastest peer (a dot for each case)")
-    ticks = [1, 2, 3, 5, 10, 20, 50]
+    ticks = [0.5, 1, 2, 3, 5, 10, 20, 50]
     axes.set_xticks(ticks, [f"{tick}×" for tick in ticks])
     axes.minorticks_off()
     axes.grid(alpha=0.25)

@@ -97,7 +97,7 @@ def test_one_picture_process(race, tmp_path):
         subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
 
     import_onnxruntime()  # which turns its telemetry off for the children too
-    imports = {"imports alone": lambda: python("-c", "import cv2, onnxruntime")}
+    imports = {"floor: imports": lambda: python("-c", "import cv2, onnxruntime")}
     (floor,) = median_times(imports, "cpu").values()
     command = "-m", "usvs_ext", "predict", tmp_path / "a.jpg", "--out"
     race(lambda: python(*command, tmp_path / str(next(runs))), imports, floor / (1.5 * floor + 0.5))
@@ -109,6 +109,6 @@ def test_video_1080p(race, tmp_path):
     video = drawn.write_video(tmp_path / "a.mp4", frames, 30)
     race(
         lambda: predict(video, tmp_path / str(next(runs)), segment, overlays=False),
-        {"Segmenter on decoded frames": lambda: [segment(frame).status for frame in frames]},
+        {"floor: Segmenter": lambda: [segment(frame).status for frame in frames]},
         0.7,
     )

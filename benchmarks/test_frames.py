@@ -7,7 +7,6 @@ import av
 import cv2
 import numpy as np
 import pytest
-from report import FLOOR
 from skimage.metrics import structural_similarity
 
 from usvs_ext.data.scenes import draw_scene
@@ -56,5 +55,5 @@ def test_frames_from_video(race, video):
                     kept = grey
                     cv2.imwrite(f"{out}/{index}.jpg", frame)
 
-    goals = {FLOOR: 0.5, "OpenCV + scikit-image": 5}
+    goals = {"floor: decoding": 0.5, "OpenCV + scikit-image": 5}
     race(ours, dict(zip(goals, (decode, loop), strict=True)), goals)

@@ -52,7 +52,7 @@ def test_recolouring_against_slic(race, size):
     frame = draw_scene(0, SIZES[size][::-1]).picture
     scores, images = torch.from_numpy(Segmenter()(frame).scores)[None], as_batch(frame)
     labels, count = ops.slic(images), most_superpixels(*frame.shape[:2], 2000)
-    peers = {"our SLIC": lambda: ops.slic(images)}
+    peers = {"floor: our SLIC": lambda: ops.slic(images)}
     race(lambda: ops.recolor(scores, labels, num_superpixels=count), peers, 4)
 
 

@@ -67,7 +67,7 @@ def floor_of(folder, segment=None):
             if segment and path.suffix == ".jpg":
                 segment.network(image)
 
-    return {"decoding and the network" if segment else "decoding": work}
+    return {"floor: decoding and the network" if segment else "floor: decoding": work}
 
 
 def by_hand(segment, picture):
@@ -93,7 +93,7 @@ def test_21_classes(race, tmp_path):
 @pytest.mark.parametrize("size", SIZES)
 def test_record_with_scan(race, segment, size):
     result = segment(scene(size)[0], Camera(2, fov=90, pitch=3))
-    floor = {"one labelling": lambda: cv2.connectedComponentsWithStats(result.mask)}
+    floor = {"floor: one labelling": lambda: cv2.connectedComponentsWithStats(result.mask)}
     race(lambda: json.dumps(replace(result).to_dict()), floor, 1)
 
 
@@ -114,7 +114,7 @@ def test_predict_video(race, segment, tmp_path, fresh, overlays):
             for frame in container.decode(video=0):
                 frame.to_ndarray(format="rgb24"), segment.network(image)
 
-    peers = {"decoding and the network": floor}
+    peers = {"floor: decoding and the network": floor}
     race(lambda: predict(video, fresh(), segment, overlays=overlays), peers, 0.5)
 
 
