@@ -18,7 +18,7 @@ LEAST_CHANNELS = 16
 THIN_PAIRS = 128
 """With no more pairs of channels than this, a direct kernel beats torch's."""
 CHUNK_VALUES = 1 << 21
-LEAST_TILES = 256
+LEAST_TILES = 64
 """Tiles are taken in chunks that stay in cache, but are worth a pass over the filters."""
 
 
