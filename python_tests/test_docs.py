@@ -68,7 +68,7 @@ def test_commands_run(page, tmp_path, monkeypatch, usvs):
 
 @each_page
 def test_links(page):
-    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
         path = page.parent / (target or page.name)
         assert path.exists(), target
         if anchor:

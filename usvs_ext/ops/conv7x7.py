@@ -34,6 +34,8 @@ class Transform(IntEnum):
 def conv7x7(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """``F.conv2d(x, weight, bias, padding=3)``, by Winograd's method for float32 on the CPU."""
     suits = _is_thin(weight) or min(weight.shape[:2]) >= LEAST_CHANNELS
+    # With dynamic shapes, inductor fails on torch's own convolution after GCSA's views.
+    suits = suits or torch.compiler.is_compiling()
     if not suits or x.dtype != torch.float32 or needs_twin(x) or torch.is_autocast_enabled("cpu"):
         return reference.conv7x7(x, weight, bias)
     return _conv(x, weight, weight.new_zeros(weight.shape[0]) if bias is None else bias)
