@@ -40,8 +40,8 @@ using axis_gate_backward = void(const Context&, const Tensor& grad, const Tensor
 using coordinate_attention = void(const Context&, const Tensor& x, const CoordinateLayers& layers,
                                   double epsilon, const Tensor& out);
 
-// The same for triplet attention. `layers` has, for each of the axes, the
-// 7x7's weight, and BatchNorm's mean, variance, weight and bias.
+// The same for triplet attention. `layers` has, for each of the axes, the 7x7's weight, and
+// BatchNorm's mean, variance, weight and bias.
 using triplet_attention = void(const Context&, const Tensor& x, const TripletLayers& layers,
                                double epsilon, const Tensor& out);
 

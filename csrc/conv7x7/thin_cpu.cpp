@@ -42,45 +42,42 @@ class Band {
 void thin_conv(const Context& context, const Tensor& x, const Tensor& weight, const Tensor& bias,
                const Tensor& out) {
   constexpr int64_t kRows = 3 * kSpan;
-  const int64_t bands = ceil_div(x.h, kRows);
-  parallel_for(
-      context, x.n * bands, 4 * kRows * x.w * x.c * out.c, [&](int64_t begin, int64_t end) {
-        for (int64_t item = begin; item < end; ++item) {
-          const int64_t n = item / bands, top = item % bands * kRows,
-                        rows = lesser(kRows, x.h - top);
-          const Band in(x, x.c, rows), result(x, out.c, rows);
-          in.load_rows(x.channels(n, 0, x.c), top, top - kMargin, top + rows + kMargin);
-          for (int64_t o = 0; o < out.c; ++o) {
-            for (int64_t y = 0; y < rows; y += kSpan) {
-              for (int64_t at = y * in.pitch; at < y * in.pitch + x.w; at += kLanes) {
-                Floats sums[kSpan];
-                for (Floats& sum : sums) sum = splat(bias.data ? *bias.at<float>(o) : 0.f);
-                for (int64_t i = 0; i < x.c * kSide; ++i) {  // a column of taps feeds eight rows
-                  Floats taps[kSide];
-                  USVS_UNROLL
-                  for (int k = 0; k < kSide; ++k) {
-                    taps[k] = splat(*weight.at<float>(o, i / kSide, k, i % kSide));
-                  }
-                  const float* column = in.corner(i / kSide) + at + i % kSide;
-                  USVS_UNROLL
-                  for (int r = 0; r < kSpan + kSide - 1; ++r) {
-                    const Floats cells = load(column + r * in.pitch);
-                    USVS_UNROLL
-                    for (int k = 0; k < kSide; ++k) {
-                      if (r - k >= 0 && r - k < kSpan) sums[r - k] += taps[k] * cells;
-                    }
-                  }
-                }
+  const int64_t bands = ceil_div(x.h, kRows), cost = 4 * kRows * x.w * x.c * out.c;
+  parallel_for(context, x.n * bands, cost, [&](int64_t begin, int64_t end) {
+    for (int64_t item = begin; item < end; ++item) {
+      const int64_t n = item / bands, top = item % bands * kRows, rows = lesser(kRows, x.h - top);
+      const Band in(x, x.c, rows), result(x, out.c, rows);
+      in.load_rows(x.channels(n, 0, x.c), top, top - kMargin, top + rows + kMargin);
+      for (int64_t o = 0; o < out.c; ++o) {
+        for (int64_t y = 0; y < rows; y += kSpan) {
+          for (int64_t at = y * in.pitch; at < y * in.pitch + x.w; at += kLanes) {
+            Floats sums[kSpan];
+            for (Floats& sum : sums) sum = splat(bias.data ? *bias.at<float>(o) : 0.f);
+            for (int64_t i = 0; i < x.c * kSide; ++i) {  // a column of taps feeds eight rows
+              Floats taps[kSide];
+              USVS_UNROLL
+              for (int k = 0; k < kSide; ++k) {
+                taps[k] = splat(*weight.at<float>(o, i / kSide, k, i % kSide));
+              }
+              const float* column = in.corner(i / kSide) + at + i % kSide;
+              USVS_UNROLL
+              for (int r = 0; r < kSpan + kSide - 1; ++r) {
+                const Floats cells = load(column + r * in.pitch);
                 USVS_UNROLL
-                for (int r = 0; r < kSpan; ++r)
-                  store(result.corner(o) + at + r * in.pitch, sums[r]);
+                for (int k = 0; k < kSide; ++k) {
+                  if (r - k >= 0 && r - k < kSpan) sums[r - k] += taps[k] * cells;
+                }
               }
             }
+            USVS_UNROLL
+            for (int r = 0; r < kSpan; ++r) store(result.corner(o) + at + r * in.pitch, sums[r]);
           }
-          const Tensor part = out.channels(n, 0, out.c).window(top, 0, rows, x.w);
-          copy(part, scratch_like(part, result.corner(0), result.plane, result.pitch, 1));
         }
-      });
+      }
+      const Tensor part = out.channels(n, 0, out.c).window(top, 0, rows, x.w);
+      copy(part, scratch_like(part, result.corner(0), result.plane, result.pitch, 1));
+    }
+  });
 }
 
 void thin_conv_filter_gradient(const Context& context, const Tensor& grad, const Tensor& x,

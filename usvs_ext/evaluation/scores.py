@@ -22,10 +22,8 @@ class Truth:
         self, mask: Pixels, classes: Sequence[ClassInfo], panoptic: Pixels | None = None
     ) -> None:
         self.mask, self.panoptic, self.boundaries = mask, panoptic, Boundaries(mask)
-        self.ignored, self.water = (
-            (mask == UNKNOWN).view(np.uint8),
-            with_role(mask, classes, "water"),
-        )
+        self.ignored = (mask == UNKNOWN).view(np.uint8)
+        self.water = with_role(mask, classes, "water")
         self.small = SmallObstacles(with_role(mask, classes, "obstacle"), self.water, self.ignored)
 
 

@@ -18,7 +18,7 @@ VIDEO_SUFFIXES = frozenset(
 )
 TICK = Fraction(1, 90_000)
 IN_FRAGMENTS = {"movflags": "hybrid_fragmented", "frag_duration": "1000000", "flush_packets": "1"}
-"""So that a video plays up to its last second or so, if the program or the power stops."""
+"""So that a video plays up to its last second or so, if the program is killed."""
 CUT_OFF_SECONDS = 0.25
 """A file whose data ends this long before its header says is taken to be cut off."""
 

@@ -38,16 +38,8 @@ class CoordAttention(nn.Module):
         statistics = fixed_statistics(norm)
         if statistics[0] is None or has_hooks(first, rows, columns):
             return None
-        weight = first.weight
-        layers = (
-            weight,
-            first.bias,
-            *statistics,
-            rows.weight,
-            rows.bias,
-            columns.weight,
-            columns.bias,
-        )
+        weight, last = first.weight, (rows.weight, rows.bias, columns.weight, columns.bias)
+        layers = weight, first.bias, *statistics, *last
         c, hidden = x.shape[1], len(weight)
         sizes = hidden * c, *[hidden] * 5, *[c * hidden, c] * 2
         return try_whole_block("coordinate_attention", x, layers, sizes, norm.eps)

@@ -27,9 +27,8 @@ def ssim(a: Pixels, b: Pixels) -> float:
     shared = mean(x * y) - mean_x * mean_y
     mean_x, mean_y, steady = mean_x + 128, mean_y + 128, (0.03 * 255) ** 2 * 48 / 49
     light = (2 * mean_x * mean_y + 2.55**2) / (mean_x * mean_x + mean_y * mean_y + 2.55**2)
-    return min(
-        1, cv2.mean(light * (2 * shared + steady) / (spread + steady))[0]
-    )  # despite rounding
+    score = cv2.mean(light * (2 * shared + steady) / (spread + steady))[0]
+    return min(1, score)  # rounding can take equal pictures past it
 
 
 def outline_of(grey: Pixels) -> NDArray[np.float32]:
