@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import report
 import torch
-from timing import median_times, peak_bytes
+from timing import median_times, peak_bytes, replay_times
 
 sys.path.append(str(Path(__file__).parents[1] / "python_tests"))  # for the peers in plain.py
 ROWS = []
@@ -17,6 +17,7 @@ def pytest_addoption(parser):
     parser.addoption("--threads", default=2, type=int)
     parser.addoption("--chart", type=Path, help="draw the ratios in this SVG file")
     parser.addoption("--no-compile", action="store_true", help="leave out the torch.compile peers")
+    parser.addoption("--warm-up", action="store_true", help="only fill torch.compile's cache")
 
 
 @pytest.fixture(autouse=True)
@@ -39,23 +40,46 @@ def on_cpu(device):
 
 
 @pytest.fixture
+def on_gpu(device):
+    if device != "cuda":
+        pytest.skip("a goal for the GPU")
+
+
+@pytest.fixture
 def race(benchmark, request, device):
-    def run(ours, peers, goal, memory=False):
-        """``goal`` is the least ratio to the fastest peer, or a ratio for each of the peers."""
-        if request.config.option.no_compile:
-            peers = {name: peer for name, peer in peers.items() if "compile" not in name}
-        times = median_times({"ours": ours, **peers}, device)
+    name, options = request.node.name.removeprefix("test_"), request.config.option
+
+    def run(ours, peers, goal, memory=False, replay=False):
+        """``goal`` is the least ratio to the fastest peer, or a ratio for each of the peers.
+
+        With ``replay``, a GPU also races them as CUDA graphs.
+        """
+        if options.no_compile:
+            peers = {key: peer for key, peer in peers.items() if "compile" not in key}
+        contenders = {"ours": ours, **peers}
+        if options.warm_up:
+            for function in contenders.values():
+                function()
+            pytest.skip("warmed up")
+        times = median_times(contenders, device)
         own = times.pop("ours")
         benchmark.pedantic(ours, rounds=max(3, min(200, int(0.2 / own))))
         sizes = (
             [peak_bytes(f, device) for f in (ours, next(iter(peers.values())))] if memory else None
         )
-        row = report.Row(request.node.name.removeprefix("test_"), own, times, sizes)
-        ROWS.append(row)
-        benchmark.extra_info.update(ours=own, peers=times, ratio=row.ratio, peak_bytes=sizes)
-        goals = goal if isinstance(goal, dict) else dict.fromkeys(times, goal)
+        rows = [report.Row(name, own, times, sizes)]
+        benchmark.extra_info.update(ours=own, peers=times, ratio=rows[0].ratio, peak_bytes=sizes)
+        if replay and device == "cuda":
+            times = replay_times({key: f for key, f in contenders.items() if "graphs" not in key})
+            rows.append(report.Row(f"{name} replayed", times.pop("ours"), times, None))
+            benchmark.extra_info.update(ours_replayed=rows[1].ours, peers_replayed=times)
+        ROWS.extend(rows)
+        goals = goal if isinstance(goal, dict) else dict.fromkeys(peers, goal)
         short = {
-            name: round(t / own, 2) for name, t in times.items() if t / own < goals.get(name, 1)
+            f"{row.name} against {key}": round(t / row.ours, 2)
+            for row in rows
+            for key, t in row.peers.items()
+            if t / row.ours < goals.get(key, 1)
         }
         assert not short, f"short of {goal}"
         assert sizes is None or sizes[0] < sizes[1]

@@ -47,10 +47,15 @@ def run(race, device, name, mode, layout):
         error = torch.randn_like(x)
         return lambda: torch.autograd.grad(block(x), [x, *block.parameters()], error)
 
+    peers = peers_of(theirs, call)
     if device == "cuda":
+        graphed = copy.deepcopy(theirs).to(memory_format=LAYOUTS["cl"])
+        peers["compile with graphs"] = call(
+            torch.compile(graphed, mode="reduce-overhead"), LAYOUTS["cl"]
+        )
         goal = {"eager nchw": 2, "eager cl": 2} if name in ("MECS", "GCSA") else 0.9
     ours.to(memory_format=LAYOUTS[layout])
-    race(call(ours, LAYOUTS[layout]), peers_of(theirs, call), goal, memory=training)
+    race(call(ours, LAYOUTS[layout]), peers, goal, memory=training, replay=True)
 
 
 @each_layout

@@ -28,14 +28,24 @@ def test_whole_frame(race, device, name, goal):
         return votes.reshape(-1, 3).argmax(1)[labels]
 
     race(lambda: segment(picture).obstacles, {"eager + scikit-image": usual}, goal)
-    if device == "cuda":
-        assert median_times({"": lambda: segment(picture)}, device)[""] <= 1.5e-3
+
+
+@pytest.mark.parametrize("size", [(384, 512), (719, 1277), (1080, 1920)], ids=str)
+@pytest.mark.parametrize("name", ["bundled", "full"])
+def test_gpu_frame(race, on_gpu, monkeypatch, name, size):
+    """Host to host. The peer has the same graph and stages, but the network's layers on cuDNN."""
+    picture, segment = draw_scene(0, size).picture, Segmenter(name, device="cuda")
+    monkeypatch.setattr("usvs_ext.engines.fusion.has_tensor_cores", lambda x: False)
+    with ops.use_twins():
+        unfused = Segmenter(name, device="cuda")
+        unfused(picture), unfused(picture)  # which records its graph
+    race(lambda: segment(picture), {"cuDNN in a graph": lambda: unfused(picture)}, 1)
+    if (name, size) == ("bundled", (384, 512)):
+        assert median_times({"": lambda: segment(picture)}, "cuda")[""] <= 1e-3
 
 
 @pytest.mark.parametrize(("size", "most"), [((384, 512), 0.3e-3), ((1080, 1920), 1e-3)], ids=str)
-def test_gpu_slic_and_recolouring(race, device, size, most):
-    if device != "cuda":
-        pytest.skip("a goal for the GPU")
+def test_gpu_slic_and_recolouring(race, on_gpu, size, most):
     images = torch.from_numpy(draw_scene(0, size).picture).permute(2, 0, 1)[None]
     scores, count = torch.randn(1, 3, 96, 128), most_superpixels(*size, 2000)
 
@@ -47,4 +57,4 @@ def test_gpu_slic_and_recolouring(race, device, size, most):
     with torch.cuda.graph(graph):
         work(*inputs)
     race(graph.replay, {"our CPU kernels": lambda: work(scores, images)}, 1)
-    assert median_times({"": graph.replay}, device)[""] <= most
+    assert median_times({"": graph.replay}, "cuda")[""] <= most

@@ -27,7 +27,7 @@ def run(race, device, shape, layout, values, backward):
         return (lambda: torch.autograd.grad(pool(x), x, errors)) if backward else lambda: pool(x)
 
     peers = {"eager": call(plain.pool), "compile": call(torch.compile(plain.pool))}
-    race(call(ops.mean_max_median_pool), peers, 15 if device == "cpu" else 5)
+    race(call(ops.mean_max_median_pool), peers, 15 if device == "cpu" else 5, replay=True)
 
 
 def test_pooling(race, device, shape, layout, values):

@@ -65,7 +65,7 @@ def floor_of(folder, segment=None):
         for path in paths:
             cv2.imread(path, cv2.IMREAD_UNCHANGED)
             if segment and path.suffix == ".jpg":
-                segment.network(image)
+                segment.pipeline.engine.run(image)
 
     return {"floor: decoding and the network" if segment else "floor: decoding": work}
 
@@ -73,7 +73,9 @@ def floor_of(folder, segment=None):
 def by_hand(segment, picture):
     """What people write round an engine. It has no superpixels, and no obstacles."""
     small = cv2.resize(picture, segment.info.size[::-1], interpolation=cv2.INTER_AREA)
-    scores = segment.network(cv2.dnn.blobFromImage(small, 1 / 58, mean=(124, 116, 104)))[0]
+    scores = segment.pipeline.engine.run(
+        cv2.dnn.blobFromImage(small, 1 / 58, mean=(124, 116, 104))
+    )[0]
     return cv2.resize(scores.transpose(1, 2, 0), picture.shape[1::-1]).argmax(2)
 
 
@@ -112,7 +114,7 @@ def test_predict_video(race, segment, tmp_path, fresh, overlays):
     def floor():
         with av.open(video) as container:
             for frame in container.decode(video=0):
-                frame.to_ndarray(format="rgb24"), segment.network(image)
+                frame.to_ndarray(format="rgb24"), segment.pipeline.engine.run(image)
 
     peers = {"floor: decoding and the network": floor}
     race(lambda: predict(video, fresh(), segment, overlays=overlays), peers, 0.5)

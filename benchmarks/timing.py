@@ -6,7 +6,8 @@ from itertools import accumulate
 
 import torch
 
-TURNS, TURN_SECONDS = 5, 0.15
+TURNS, TURN_SECONDS = 5, {"cpu": 0.15, "cuda": 0.03}
+CALLS_IN_GRAPH = 10
 
 
 def median_times(contenders, device):
@@ -17,12 +18,28 @@ def median_times(contenders, device):
         function()
     wait()
     for name, function in [*contenders.items()] * TURNS:
-        end = time.perf_counter() + TURN_SECONDS
+        end = time.perf_counter() + TURN_SECONDS[device]
         while (start := time.perf_counter()) < end:
             function()
             wait()
             times[name].append(time.perf_counter() - start)
     return {name: statistics.median(values) for name, values in times.items()}
+
+
+def replay_times(contenders):
+    """The same with each one in a CUDA graph, which leaves out the host's cost of launching."""
+    graphs = {name: _as_graph(function).replay for name, function in contenders.items()}
+    return {name: t / CALLS_IN_GRAPH for name, t in median_times(graphs, "cuda").items()}
+
+
+def _as_graph(function):
+    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    with torch.cuda.stream(stream):
+        function()
+    with torch.cuda.graph(graph, stream=stream):
+        for _ in range(CALLS_IN_GRAPH):
+            function()
+    return graph
 
 
 def peak_bytes(function, device):

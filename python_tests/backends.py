@@ -37,11 +37,14 @@ GPU = ["emulated-cuda", pytest.param("gpu", marks=pytest.mark.gpu)]
 # The settings structs of csrc/, as bytes.
 SETTINGS = {
     "NormSettings": partial(struct.pack, "3f"),
+    "LayerSettings": partial(struct.pack, "iiffii"),
     "SlicSettings": partial(struct.pack, "iiqiii0q"),
-    "RecolorSettings": lambda mode, count, strength, protect: struct.pack(
-        "ii255i255?0i",
+    "RecolorSettings": lambda mode, count, step, bias, strength, protect: struct.pack(
+        "iii255f255i255?0i",
         mode,
         count,
+        step,
+        *[*bias, *[0] * 255][:255],
         *(strength + [0] * 255)[:255],
         *(k in protect for k in range(255)),
     ),
@@ -53,24 +56,36 @@ class RunnerDied(AssertionError):
 
 
 @cache
-def command_of(backend):
-    """Build a runner if it is out of date, and say how to start it."""
-    kind, target = backend.split("-")
-    options, prefix = [], []
-    if kind == "qemu":
-        if not (shutil.which(ARM_COMPILER) and shutil.which("qemu-aarch64")):
-            pytest.skip("needs g++-aarch64-linux-gnu and qemu-user")
+def build(target, arm=False):
+    """Build a target of runner/ if it is out of date, and say which folder it is in."""
+    import pybind11
+
+    options = [
+        f"-DPython_EXECUTABLE={sys.executable}",
+        f"-Dpybind11_DIR={pybind11.get_cmake_dir()}",
+    ]
+    if arm:
         options = ["-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_SYSTEM_PROCESSOR=aarch64"]
         options.append(f"-DCMAKE_CXX_COMPILER={ARM_COMPILER}")
-        prefix = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
-    folder = BUILDS / ("arm" if options else "native")
+    folder = BUILDS / ("arm" if arm else "native")
     tools = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     for step in (
         ["-S", SOURCES, "-B", folder, "-G", "Ninja", *options],
-        ["--build", folder, "--target", f"run_{target}", "-j", str(len(os.sched_getaffinity(0)))],
+        ["--build", folder, "--target", target, "-j", str(len(os.sched_getaffinity(0)))],
     ):
         subprocess.run(["cmake", *step], check=True, env=tools)
-    return [*prefix, folder / f"run_{target}"]
+    return folder
+
+
+def command_of(backend):
+    """How to start a runner."""
+    kind, target = backend.split("-")
+    name = f"run_{target}"
+    if kind != "qemu":
+        return [build(name) / name]
+    if not (shutil.which(ARM_COMPILER) and shutil.which("qemu-aarch64")):
+        pytest.skip("needs g++-aarch64-linux-gnu and qemu-user")
+    return ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", build(name, arm=True) / name]
 
 
 class Runner:
@@ -141,7 +156,7 @@ def enter(backend, stack, **environment):
     for name, pack in SETTINGS.items():
         patch.setattr(native._C, name, pack)
     if backend == "emulated-cuda":
-        patch.setattr(launch, "GPU_DEVICES", ("cpu",))
+        patch.setattr(launch, "EMULATING", True)
         patch.setattr(launch, "_launch_cuda", lambda name, _, values: runner.call(name, 1, values))
         patch.setattr(torch.cuda, "get_device_capability", lambda device: (8, 0))
     else:

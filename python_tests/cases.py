@@ -149,4 +149,4 @@ def assert_matches_twin(case, arguments, device, dtype, layout):
     assert_near(gradients(found, ours, errors), gradients(expected, theirs, wide), tolerance)
 
 
-CONVOLUTIONS = {"shuffle_spatial_attention", "conv7x7", "depthwise_cross", "depthwise3x3"}
+CONVOLUTIONS = {"shuffle_spatial_attention", "conv7x7", "depthwise3x3"}

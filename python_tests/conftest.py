@@ -1,28 +1,33 @@
+"""Fixtures. This file needs only torch, NumPy and pytest, and so do the kernels' tests."""
+
+import logging
 import os
 import signal
 import sys
 from contextlib import ExitStack
 
 import backends
-import drawn
-import hypothesis
 import pytest
 import torch
 
-from usvs_ext import Segmenter
-from usvs_ext.cli import main
 from usvs_ext.devices import why_no_cuda
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # for tests that import it themselves
-hypothesis.settings.register_profile(
-    "seeded",
-    derandomize=True,
-    database=None,
-    deadline=None,
-    max_examples=25,
-    suppress_health_check=list(hypothesis.HealthCheck),
-)
-hypothesis.settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    if config.pluginmanager.has_plugin("hypothesispytest"):
+        from hypothesis import HealthCheck, settings
+
+        settings.register_profile(
+            "seeded",
+            derandomize=True,
+            database=None,
+            deadline=None,
+            max_examples=25,
+            suppress_health_check=list(HealthCheck),
+        )
+        settings.load_profile("seeded")
 
 
 def pytest_runtest_setup(item):
@@ -68,6 +73,8 @@ def threads():
 
 @pytest.fixture
 def usvs(monkeypatch, capsys):
+    from usvs_ext.cli import main
+
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["usvs", *map(str, arguments)])
         handler = signal.getsignal(signal.SIGTERM)
@@ -81,7 +88,22 @@ def usvs(monkeypatch, capsys):
 
 @pytest.fixture(scope="session")
 def segment():
+    from usvs_ext import Segmenter
+
     return Segmenter(device="cpu")
 
 
-public_data = pytest.fixture(drawn.public_data, scope="session", name="public_data")
+@pytest.fixture(scope="session")
+def public_data():
+    import drawn
+
+    return drawn.public_data()
+
+
+@pytest.fixture
+def logged(monkeypatch):
+    """What the package has logged, as lines."""
+    lines, handler = [], logging.Handler()
+    handler.emit = lambda record: lines.append(record.getMessage())
+    monkeypatch.setattr(logging.getLogger("usvs_ext"), "handlers", [handler])
+    return lines

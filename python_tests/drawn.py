@@ -11,7 +11,6 @@ import pytest
 from PIL import Image
 
 from usvs_ext.data.scenes import draw_scene
-from usvs_ext.media.video import VideoWriter
 
 
 def public_data():
@@ -48,6 +47,8 @@ def write_set(folder, train=8, val=2):
 
 
 def write_video(path, frames, rate=10):
+    from usvs_ext.media.video import VideoWriter  # PyAV, which a GPU's benchmarks can do without
+
     with closing(VideoWriter(path)) as writer:
         for i, frame in enumerate(frames):
             writer.write(np.ascontiguousarray(frame), i / rate)

@@ -10,12 +10,13 @@ from pathlib import Path
 import backends
 import pytest
 import torch
-from cases import CASES, TOLERANCES, assert_near, convert
+from cases import CASES, TOLERANCES, assert_matches_twin, assert_near, convert
 
 from usvs_ext import native, ops, reference
 from usvs_ext.ops import launch, routes
 
 CSRC = Path(__file__).parents[1] / "csrc"
+CROSS = next(case for case in CASES if case.op == "depthwise_cross")
 ATTENTION = next(case for case in CASES if case.op == "shuffle_spatial_attention")
 STATIC_SHARED_LIMIT = 48 * 1024
 
@@ -51,7 +52,7 @@ def test_fused_attention_at_the_networks_size_on_a_large_chip(backend):
 
 
 def exercise_pooling():
-    for size in (40, 70):
+    for size in (40, 90, 130):
         x = torch.randn(1, 9, size, size).round(decimals=1)
         ours, theirs = (
             convert([x], torch.float32, layout="channels_last", learn=True) for _ in "ab"
@@ -69,10 +70,32 @@ def exercise_slic():
     assert torch.equal(ops.slic(images, 300), reference.slic(images, 300))
 
 
+def check_cross(device, shape, dtype=torch.float32, layout="nchw"):
+    assert_matches_twin(CROSS, CROSS.arguments(*shape), device, dtype, layout)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_the_cross_over_several_tiles(gpu_device, dtype):
+    check_cross(gpu_device, (2, 3, 70, 45), dtype, "channels_last")
+
+
+def exercise_mecs():
+    from usvs_ext.nn import MECS
+
+    block, x = MECS(48), torch.randn(2, 48, 3, 4)
+    with torch.no_grad():
+        found = block(x)
+        with ops.use_twins():
+            assert_near([found], [block(x)], 1e-4)
+
+
 EXERCISES = {
+    "cross.cuh": lambda: check_cross("cpu", (1, 2, 40, 35)),
+    "gate.cuh": exercise_mecs,
+    "dense.cuh": exercise_mecs,
     "median_pool.cuh": exercise_pooling,
     "connect.cuh": exercise_slic,
-    "attention.cuh": lambda: check_attention("cpu", (1, 36, 8, 16)),
+    "attention.cuh": lambda: check_attention("cpu", (5, 36, 9, 33)),
 }
 BARRIERS = [
     f"{path.name}:{number}"
@@ -122,7 +145,7 @@ def test_kernels_fit_each_architecture(architecture, tmp_path):
 
 
 def test_a_build_without_cuda_says_how_to_rebuild(monkeypatch):
-    monkeypatch.setattr(launch, "GPU_DEVICES", ("cpu",))
+    monkeypatch.setattr(launch, "EMULATING", True)
     monkeypatch.setattr(native._C, "cuda_architectures", "")
     with pytest.raises(RuntimeError, match="USVS_CUDA=ON pip install"):
         ops.median_pool(torch.ones(1, 1, 2, 2))
@@ -132,21 +155,23 @@ class TestRoutes:
     @pytest.fixture(autouse=True)
     def clock(self, monkeypatch):
         self.timed, self.ran, self.capturing = [], [], False
-        monkeypatch.setattr(routes, "_own_is_faster", {})
+        monkeypatch.setattr(routes, "_costs", {})
         monkeypatch.setattr(
-            routes, "_milliseconds", lambda route, _: self.timed.append(route) or route.cost
+            routes, "_measure", lambda route, _: self.timed.append(route) or route.cost
         )
         monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: self.capturing)
 
-    def run(self, key, own_cost):
-        def route(name, cost):
+    def run(self, key, own_cost, own_replayed=1):
+        def route(name, *cost):
             def call():
                 self.ran.append(name)
 
-            call.cost = cost
+            call.cost = routes.Cost(*cost)
             return call
 
-        routes.run_faster(route("own", own_cost), route("cudnn", 2), key, torch.device("cpu"))
+        routes.run_faster(
+            route("own", own_cost, own_replayed), route("cudnn", 2, 2), key, torch.device("cpu")
+        )
 
     def test_each_shape_is_timed_once_and_keeps_its_winner(self):
         for key, cost in [("a", 1), ("b", 3), ("a", 9), ("b", 0)]:
@@ -160,12 +185,25 @@ class TestRoutes:
         self.run("cold", 1)
         assert (self.ran, len(self.timed)) == (["own", "own", "cudnn"], 2)
 
+    @pytest.mark.parametrize(("costs", "ran"), [((1, 3), "own cudnn"), ((3, 1), "cudnn own")])
+    def test_a_capture_takes_the_route_that_replays_faster(self, costs, ran):
+        for self.capturing in (False, True):
+            self.run("a", *costs)
+        assert self.ran == ran.split()
+
     def test_deterministic_mode_ignores_timings(self):
         self.run("a", 1)
         with torch.backends.cudnn.flags(enabled=True, deterministic=True):
             self.run("a", 1)
             self.run("b", 1)
         assert (self.ran, len(self.timed)) == (["own", "cudnn", "cudnn"], 2)
+
+
+@pytest.mark.gpu
+def test_a_replays_cost_leaves_out_the_hosts():
+    x = torch.zeros(1, device="cuda")
+    cost = routes._measure(lambda: [x.add_(1) for _ in range(5) if sum(range(3000))], x.device)
+    assert 0 < cost.replayed < cost.called
 
 
 def test_float32_is_exact_when_tf32_is_off(gpu_device, monkeypatch):

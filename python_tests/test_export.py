@@ -13,10 +13,10 @@ from drawn import save, scene, write_set
 from torch import nn
 
 from usvs_ext import InputError, Segmenter, reference
+from usvs_ext.engines.onnx_runtime import import_onnxruntime
 from usvs_ext.export import export as exporting
 from usvs_ext.export.export import export
 from usvs_ext.inference import choice
-from usvs_ext.inference.engines import import_onnxruntime
 from usvs_ext.model_info import BUNDLED_INT8, BUNDLED_ONNX, ModelInfo
 from usvs_ext.models import create_model, read_model_info, save_model
 

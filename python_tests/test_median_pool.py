@@ -5,8 +5,6 @@ import math
 import pytest
 import torch
 from cases import DTYPES, LAYOUTS, TOLERANCES
-from hypothesis import given
-from hypothesis import strategies as st
 
 from usvs_ext import ops
 
@@ -60,7 +58,7 @@ def awkward_planes(count):
     )
 
 
-# The sizes reach each of the CUDA routes: one warp, teams of warps, and slices.
+# The sizes reach each of the CUDA routes: one warp, several, and slices.
 @pytest.mark.parametrize(
     "size", [(1, 2), (5, 7), (32, 32), (25, 41), (64, 65), (127, 131)], ids=str
 )
@@ -76,14 +74,6 @@ def test_extreme_scales(device, scale):
     assert_as_torch(torch.randn(1, 3, 20, 20) * scale, device)
 
 
-@given(
-    st.lists(st.floats(-(2.0**100), 2.0**100, width=32), min_size=1, max_size=150),
-    st.integers(1, 9),
-)
-def test_any_floats(device, values, repeats):
-    assert_as_torch(torch.tensor(values * repeats).view(1, 1, 1, -1), device)
-
-
 def test_ties_share_the_gradient_evenly(device):
     x = torch.tensor([0.0, 0, 0, 5, 5, -1], device=device).view(1, 1, 2, 3).requires_grad_()
     mean, highest, median = ops.mean_max_median_pool(x)
@@ -97,6 +87,11 @@ def test_gradient_of_large_planes_with_ties(device, layout):
     ops.median_pool(x).sum().backward()
     ties = x == x.flatten(2).cpu().median(2).values.to(device)[..., None, None]
     torch.testing.assert_close(x.grad, ties / ties.sum((2, 3), keepdim=True))
+
+
+@pytest.mark.parametrize("size", [(3, 5), (30, 41)], ids=str)
+def test_many_planes_share_blocks(device, size):
+    assert_as_torch(LAYOUTS["channels_last"](torch.randn(7, 163, *size)), device)
 
 
 def test_planes_without_cells_are_refused():

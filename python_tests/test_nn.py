@@ -7,12 +7,13 @@ import onnxruntime
 import plain
 import pytest
 import torch
-from cases import LAYOUTS, assert_near
+from cases import LAYOUTS, TF32_TOLERANCE, TOLERANCES, assert_near
 from torch.nn.parallel import DistributedDataParallel
-from torch.nn.utils import prune
+from torch.nn.utils import parametrize, prune
 
-from usvs_ext import nn
+from usvs_ext import nn, ops
 from usvs_ext.models import fold_for_inference
+from usvs_ext.ops import whole_block
 
 C = 32
 BLOCKS = {
@@ -89,6 +90,42 @@ def test_every_cpu_back_end(name, cpu_device):
         assert_near(step(ours.train(), x), step(theirs.train(), x), 3e-4)
         with torch.no_grad():
             assert_near([ours.eval()(x)], [theirs.eval()(x)], 1e-4)
+
+
+@pytest.mark.parametrize("name", ["MECS", "MECSBlock", "GCSA"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("layout", ["nchw", "channels_last", "sliced"])
+@torch.no_grad()
+def test_inference_on_cuda_is_one_call(name, gpu_device, monkeypatch, dtype, layout):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
+    with ops.use_twins():
+        ours, theirs = (block.eval() for block in pair(name))
+    if layout == "channels_last":
+        ours.to(memory_format=torch.channels_last)
+    kernels, launch = [], whole_block.launch
+    monkeypatch.setattr(whole_block, "launch", lambda *a: kernels.append(a[0]) or launch(*a))
+    x = sample(gpu_device, (2, C, 9, 14), layout).to(dtype)
+    expected = theirs.double()(x.cpu().double())
+    tolerance = TF32_TOLERANCE if (name, dtype) == ("GCSA", torch.float32) else TOLERANCES[dtype]
+    for block in (fold_for_inference(ours), ours):
+        assert_near([block.to(gpu_device, dtype)(x)], [expected], tolerance)
+    assert kernels == [name[:4].lower()] * 2
+
+
+@pytest.mark.parametrize("name", ["MECS", "GCSA"])
+@torch.no_grad()
+def test_a_changed_block_on_cuda_runs_layer_by_layer(name, gpu_device, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
+    x = sample(gpu_device, (1, C, 5, 6))
+    changes = (
+        lambda layer: layer.register_forward_hook(lambda layer, given, result: 2 * result),
+        lambda layer: parametrize.register_parametrization(layer, "weight", torch.nn.Tanhshrink()),
+    )
+    for change in changes:
+        blocks = [block.eval() for block in pair(name, gpu_device)]
+        for block in blocks:
+            change(block.local if name == "MECS" else block.channel_attention[2])
+        assert_near(*([block(x)] for block in blocks), TF32_TOLERANCE)
 
 
 @each_block

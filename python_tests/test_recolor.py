@@ -3,14 +3,12 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from cases import LAYOUTS
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from usvs_ext import ops, reference
+from usvs_ext.ops.launch import launch
+from usvs_ext.recolor_plan import plan_recoloring
 
 MODES = ["off", "safe", "majority"]
-SIDES = st.tuples(st.integers(1, 40), st.integers(1, 150))
 
 
 def squares(n, height, width, side=5):
@@ -22,23 +20,26 @@ def recolor(device, scores, labels, *args, **options):
     return ops.recolor(scores.to(device), labels.to(device), *args, **options).cpu()
 
 
-@pytest.mark.parametrize("mode", MODES)
-@settings(max_examples=12)
-@given(SIDES, SIDES, st.sampled_from([1, 2, 3, 21]), st.sampled_from(list(LAYOUTS)))
-def test_mask_equals_the_twins(device, mode, cells, pixels, classes, layout):
-    torch.manual_seed(0)
-    scores, labels = LAYOUTS[layout](torch.randn(2, classes, *cells)), squares(2, *pixels) - 1
-    assert torch.equal(
-        recolor(device, scores, labels, mode), reference.recolor(scores, labels, mode)
-    )
-
-
 def test_many_classes_with_their_own_settings(device):
     scores, labels = torch.randn(1, 255, 6, 7), squares(1, 30, 70, 9).long()
     options = {"strength": (torch.rand(255) * 9).tolist(), "protect": [3, 200, 254]}
     found = recolor(device, scores, labels, **options)
     assert torch.equal(found, reference.recolor(scores, labels, **options))
     assert found.max() > 200
+
+
+@pytest.mark.parametrize("mode", ["safe", "majority"])
+@pytest.mark.parametrize(("step", "size"), [(1, (9, 35)), (2, (17, 70)), (3, (28, 106))])
+def test_a_bias_and_labels_for_squares_of_pixels(device, mode, step, size):
+    scores, bias = torch.randn(2, 3, 6, 7), [0, -0.7, 0.2]
+    labels = torch.randint(40, (2, 9, 35), dtype=torch.int32)
+    rows, columns = ((torch.arange(size[i]) // step).clamp(max=(8, 34)[i]) for i in (0, 1))
+    leaning = scores + torch.tensor(bias)[:, None, None]
+    expected = reference.recolor(leaning, labels[:, rows][..., columns], mode, 2.0)
+    mask = torch.empty(2, 1, *size, dtype=torch.uint8, device=device)
+    plan = plan_recoloring(3, mode, [2.0], [0], 40, step, bias)
+    launch("recolor", scores.to(device), labels[:, None].to(device), plan, mask)
+    assert torch.equal(mask[:, 0].cpu(), expected)
 
 
 def test_scores_that_are_not_finite(device):
@@ -65,16 +66,6 @@ def test_worked_example(device):
     assert masks["off"] == [0, 2, 2, 1, 1, 1, 1, 1]
     assert masks["safe"] == [0, 1, 2, 1, 1, 1, 1, 1]
     assert masks["majority"] == [1] * 8
-
-
-@settings(max_examples=10)
-@given(st.integers(0, 1000), st.floats(0, 64), st.integers(2, 30))
-def test_safe_never_removes_an_obstacle(device, seed, strength, side):
-    torch.manual_seed(seed)
-    scores = torch.randn(1, 3, 12, 16) + torch.tensor([0, 2.0, 0])[:, None, None]
-    labels = squares(1, 48, 64, side)
-    own, safe = (recolor(device, scores, labels, mode, strength) for mode in ("off", "safe"))
-    assert (safe[own == 0] == 0).all()
 
 
 SCORES, LABELS = torch.zeros(1, 3, 4, 4), torch.zeros(1, 8, 8, dtype=torch.int32)

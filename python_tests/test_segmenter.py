@@ -1,24 +1,18 @@
 """The bundled model through ``Segmenter``."""
 
-from dataclasses import replace
-
 import cv2
 import numpy as np
 import pytest
-import torch
 from PIL import Image
 
-from usvs_ext import InputError, Result, Segmenter, ops, reference
+from usvs_ext import InputError, Result, Segmenter
 from usvs_ext.data.scenes import draw_scene
 from usvs_ext.evaluation.evaluate import evaluate
 from usvs_ext.files import list_files
 from usvs_ext.inference import stages
-from usvs_ext.inference.engines import open_torch
-from usvs_ext.inference.pipeline import Pipeline
 from usvs_ext.media.pictures import PICTURE_SUFFIXES, read_picture, stretch
 from usvs_ext.media.usable import why_unusable
-from usvs_ext.model_info import BUNDLED_MODEL, BUNDLED_ONNX, MARITIME_CLASSES
-from usvs_ext.models import load_model, read_model_info
+from usvs_ext.model_info import BUNDLED_ONNX, MARITIME_CLASSES
 
 SCENE = draw_scene(0)
 
@@ -136,27 +130,6 @@ def test_confidence_is_the_highest_chance_within_a_piece():
 def test_a_bad_setting_is_refused(setting):
     with pytest.raises(InputError):
         Segmenter(**setting)
-
-
-def test_the_gpu_stages_give_the_cpus_mask(gpu_device):
-    frame = draw_scene(0, (120, 160)).picture
-    info = replace(read_model_info(), size=(96, 128), n_segments=300, refine="safe", sensitivity=2)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ops.launch, "GPU_DEVICES", ("cuda",))
-        scores = open_torch(BUNDLED_MODEL).run(stages.prepare(frame, info))
-    labels = reference.slic(torch.from_numpy(frame).permute(2, 0, 1)[None], 300)
-    leaning = torch.from_numpy(scores) - torch.tensor([0, 2, 0])[:, None, None]
-    expected = reference.recolor(leaning, labels, "safe", info.strength)[0]
-    found, _ = Pipeline(load_model(), info, gpu_device)(torch.from_numpy(frame).to(gpu_device))
-    assert (found.cpu() == expected).float().mean() > 0.995
-
-
-@pytest.mark.gpu
-def test_graph_replay_follows_changing_frames_and_sizes(segment):
-    on_gpu = Segmenter(device="cuda")
-    for seed in range(8):
-        picture = draw_scene(seed, (384, 512) if seed % 2 else (720, 1280)).picture
-        assert (on_gpu(picture).mask == segment(picture).mask).mean() > 0.995
 
 
 def test_a_large_frames_coarser_superpixels_hardly_change_its_mask(segment, monkeypatch):

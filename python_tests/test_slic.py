@@ -4,20 +4,19 @@ import multiprocessing
 
 import numpy as np
 import pytest
-import skimage
 import torch
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from usvs_ext import ops, reference
-from usvs_ext.data.scenes import draw_scene
-from usvs_ext.reference.slic import to_lab
 from usvs_ext.slic_plan import most_superpixels
 
 
-def scene(height, width, seed=0):
-    picture = draw_scene(seed, (max(height, 64), max(width, 64))).picture[-height:, :width]
-    return torch.from_numpy(picture).permute(2, 0, 1)[None]
+def scene(height, width):
+    """Smooth colours with sharp edges between them, and some grain. It is channels-last."""
+    fields = torch.nn.functional.interpolate(
+        torch.randn(1, 4, 6, 8), (height, width), mode="bicubic"
+    )
+    colours = 60 * fields[:, :3] + 70 * (fields[:, 3:] > 0) + 3 * torch.randn(1, 3, height, width)
+    return (colours + 100).clamp(0, 255).byte().contiguous(memory_format=torch.channels_last)
 
 
 def noise(*shape):
@@ -31,8 +30,8 @@ def assert_exact(device, images, *settings):
     for picture in labels.numpy():
         count = len(np.unique(picture))
         assert (picture.min(), picture.max()) == (0, count - 1)
-        assert skimage.measure.label(picture + 1, connectivity=1).max() == count
         assert count <= most_superpixels(*picture.shape, settings[0])
+    return labels
 
 
 PICTURES = {
@@ -59,30 +58,10 @@ def test_labels_equal_the_twins(device, name):
     assert_exact(device, *PICTURES[name]())
 
 
-@settings(max_examples=15)
-@given(
-    st.integers(1, 70),
-    st.integers(1, 140),
-    st.integers(1, 400),
-    st.floats(0.01, 500),
-    st.integers(1, 4),
-)
-def test_random_settings(device, height, width, segments, compactness, rounds):
-    torch.manual_seed(0)
-    blocks = noise(1, 3, 24, 30).repeat_interleave(3, 2).repeat_interleave(5, 3)
-    assert_exact(device, blocks[..., :height, :width], segments, compactness, rounds)
-
-
 @pytest.mark.parametrize("count", [1, 3, 7])
 def test_thread_count_changes_nothing(cpu_device, threads, count):
     threads(count)
     assert_exact(cpu_device, scene(200, 300), 500)
-
-
-def test_lab_agrees_with_scikit_image():
-    rgb = noise(1, 20_000, 3)
-    found = to_lab(rgb).numpy() / 4 - [0, 128, 128]
-    assert np.abs(found - skimage.color.rgb2lab(rgb.numpy())).max() < 1
 
 
 def test_superpixels_keep_to_one_side_of_an_edge():

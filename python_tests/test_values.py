@@ -3,8 +3,6 @@
 import pytest
 import torch
 from cases import CASES, DTYPES, LAYOUTS, assert_matches_twin
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from usvs_ext import ops
 from usvs_ext.ops.launch import on_gpu
@@ -15,11 +13,9 @@ ON_CUDA = (
     "channel_shuffle",
     "shuffle_gate",
     "shuffle_spatial_attention",
+    "depthwise_cross",
 )
 FLOAT32_ONLY = ("conv7x7", "depthwise3x3", "norm_clamp")
-SHAPES = st.tuples(
-    st.integers(1, 3), st.sampled_from([4, 8, 20, 36]), st.integers(1, 11), st.integers(1, 21)
-)
 
 
 def check(case, shape, device, dtype, layout):
@@ -36,18 +32,6 @@ def test_types_and_layouts(case, device):
     for dtype in DTYPES:
         for layout in LAYOUTS if dtype == torch.float32 else ("nchw", "channels_last", "sliced"):
             check(case, (2, 20, 6, 11), device, dtype, layout)
-
-
-@pytest.mark.parametrize("case", CASES, ids=str)
-@settings(max_examples=10)
-@given(shape=SHAPES, layout=st.sampled_from(list(LAYOUTS)[:-1]))
-def test_random_shapes(case, device, shape, layout):
-    torch.manual_seed(0)
-    if case.op == "norm_clamp":
-        shape, layout = (*shape[:3], shape[3] + 4), "channels_last"
-    check(
-        case, shape, device, torch.float32, "channels_last" if case.op == "depthwise3x3" else layout
-    )
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)

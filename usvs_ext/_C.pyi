@@ -27,7 +27,19 @@ class SlicSettings:
 
 class RecolorSettings:
     def __init__(
-        self, mode: int, superpixels: int, strength: Sequence[int], protect: Sequence[int], /
+        self,
+        mode: int,
+        superpixels: int,
+        step: int,
+        bias: Sequence[float],
+        strength: Sequence[int],
+        protect: Sequence[int],
+        /,
+    ) -> None: ...
+
+class LayerSettings:
+    def __init__(
+        self, stride: int, dilation: int, low: float, high: float, sigmoid: bool, groups: int, /
     ) -> None: ...
 
 class NormSettings:

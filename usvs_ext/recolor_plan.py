@@ -30,7 +30,9 @@ def plan_recoloring(
     strength: Sequence[float] = (0,),
     protect: Sequence[int] = (),
     superpixels: int = 0,
+    step: int = 1,
+    bias: Sequence[float] = (),
 ) -> "native._C.RecolorSettings":
     """The ``RecolorSettings`` of csrc/recolor/recolor.h."""
     fixed = [round(s * LOGIT_UNIT) for s in strength] * (classes // len(strength))
-    return native._C.RecolorSettings(MODES.index(mode), superpixels, fixed, protect)
+    return native._C.RecolorSettings(MODES.index(mode), superpixels, step, bias, fixed, protect)

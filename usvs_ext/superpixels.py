@@ -53,22 +53,17 @@ def slic(
         min_size_factor if enforce_connectivity else None,
         start_label,
     )
-    return label_pixels(_blur(_to_uint8(pixels), sigma), plan, inside)
+    return _label_pixels(_blur(_to_uint8(pixels), sigma), plan, inside)
 
 
-def label_pixels(
-    pixels: NDArray[np.uint8],
-    plan: SlicPlan,
-    inside: NDArray[np.uint8] | None = None,
-    threads: int = 0,
+def _label_pixels(
+    pixels: NDArray[np.uint8], plan: SlicPlan, inside: NDArray[np.uint8] | None
 ) -> NDArray[np.int32]:
     """The kernel's labels for an (H, W, C) picture."""
     labels = np.empty(pixels.shape[:2], np.int32)
     mask = None if inside is None else inside[None, None]
     settings = native._C.SlicSettings(*plan)
-    native.run(
-        "slic", pixels.transpose(2, 0, 1)[None], mask, settings, labels[None, None], threads=threads
-    )
+    native.run("slic", pixels.transpose(2, 0, 1)[None], mask, settings, labels[None, None])
     return labels
 
 

@@ -32,6 +32,15 @@ void with_type(DType dtype, F body) {
   if (dtype == DType::bf16) body(__nv_bfloat16{});
 }
 
+// The same for the kernels that run on tensor cores.
+template <class F>
+void with_tensor_core_type(DType dtype, F body) {
+  if (dtype == DType::f64) throw std::invalid_argument("usvs-ext: tensor cores take no float64");
+  if (dtype == DType::f32) body(float{});
+  if (dtype == DType::f16) body(__half{});
+  if (dtype == DType::bf16) body(__nv_bfloat16{});
+}
+
 inline void check(cudaError_t status) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // so that it isn't reported again by the next call
@@ -40,6 +49,15 @@ inline void check(cudaError_t status) {
                            status == cudaErrorInsufficientDriver;
   throw std::runtime_error(std::string("usvs-ext: CUDA error: ") + cudaGetErrorString(status) +
                            (wrong_build ? std::string(". ") + kRebuildAdvice : ""));
+}
+
+// A newer GPU can run a kernel that was built for one whose tensor cores don't take T.
+template <class T, class Kernel>
+void require_tensor_cores(Kernel kernel) {
+  constexpr int kLeastArchitecture = std::is_same_v<T, __half> ? 75 : 80;
+  cudaFuncAttributes built;
+  check(cudaFuncGetAttributes(&built, kernel));
+  if (built.ptxVersion < kLeastArchitecture) check(cudaErrorNoKernelImageForDevice);
 }
 
 class Device {
@@ -58,6 +76,13 @@ class Device {
   template <class T>
   T* scratch(int64_t count) const {
     return reinterpret_cast<T*>(context_.allocate(count * sizeof(T)));
+  }
+
+  // A dense channels-last map with the type and size of `like`.
+  Tensor scratch_map(const Tensor& like, int64_t channels) const {
+    const int64_t row = like.w * channels, image = like.h * row;
+    char* memory = scratch<char>(like.n * image * size_of(like.dtype));
+    return {memory, like.dtype, like.n, channels, like.h, like.w, image, 1, row, channels};
   }
 
   template <class T>
@@ -102,6 +127,23 @@ USVS_DEVICE int64_t take(int64_t& index, int64_t base) {
 template <class Real>
 USVS_DEVICE Real sigmoid(Real x) {
   return 1 / (1 + exp(-x));
+}
+
+// The whole warp must ask for these two.
+template <class V>
+USVS_DEVICE V sum_over_warp(V value) {
+#pragma unroll
+  for (int step = kWarp / 2; step > 0; step /= 2) value += __shfl_xor_sync(kAllLanes, value, step);
+  return value;
+}
+
+USVS_DEVICE int sum_through_lane(int value) {
+#pragma unroll
+  for (int step = 1; step < kWarp; step *= 2) {
+    const int earlier = __shfl_up_sync(kAllLanes, value, step);
+    if (lane() >= step) value += earlier;
+  }
+  return value;
 }
 
 // The stretch of neighbouring lanes that hold this lane's key. The whole warp must ask.

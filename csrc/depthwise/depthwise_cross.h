@@ -15,7 +15,7 @@ constexpr int kCount = kCrossBias + 1;
 
 namespace signature {
 
-// filters is (1, C, kCount), of x's type.
+// filters is (1, C, kCount), of x's type. On CUDA it may instead have filters for each image.
 using depthwise_cross = void(const Context&, const Tensor& x, const Tensor& filters,
                              const Tensor& out);
 

@@ -1,8 +1,9 @@
 // The median by radix select on keys: a value's bits, arranged to sort as unsigned numbers.
 //
-// A plane that fits a block is read once into the registers of a team of warps, which then decides
-// the median's key one bit at a time by counting. Larger planes are cut into slices, and their key
-// is decided a byte at a time from histograms. Floats are only ever added in a fixed order.
+// The median's key is decided a byte at a time, from a histogram of the keys that begin with the
+// bytes decided so far. A plane that fits a block is read once into its registers. Larger planes
+// are cut into slices, which are read again for each byte. Floats are only ever added in a fixed
+// order.
 #pragma once
 
 #include <cstring>
@@ -57,83 +58,98 @@ struct Results {
   }
 };
 
-constexpr int kWarps = 16, kBlock = kWarps * kWarp;
-constexpr int kStages = 4, kPerStage = 8, kPerWarp = kStages * kPerStage * kWarp;
+constexpr int kDigits = 256;
 
-// Combines a value over a team of warps. The whole block must ask.
-template <class V, class F>
-USVS_DEVICE V over_team(V value, int team, F combine) {
-  __shared__ V of_warp[kWarps];
-  for (int step = kWarp / 2; step > 0; step /= 2) {
-    value = combine(value, __shfl_xor_sync(kAllLanes, value, step));
+// Where the median is, among the keys that begin with `prefix`.
+struct Search {
+  uint64_t prefix;
+  int below;  // keys before any of those
+
+  // Takes the next byte from the histogram, and empties that. The whole warp must ask, and all of
+  // it has read the search before the one lane that finds the byte writes it.
+  USVS_DEVICE void advance(int* counts, int rank) {
+    constexpr int kOwn = kDigits / kWarp;
+    const Search before = *this;
+    int own[kOwn], total = 0;
+#pragma unroll
+    for (int i = 0; i < kOwn; ++i) {
+      total += own[i] = counts[lane() * kOwn + i];
+      counts[lane() * kOwn + i] = 0;
+    }
+    int passed = before.below + sum_through_lane(total) - total;
+    __syncwarp();
+#pragma unroll
+    for (int i = 0; i < kOwn; passed += own[i++]) {
+      if (passed <= rank && rank < passed + own[i]) {
+        *this = {before.prefix << 8 | (lane() * kOwn + i), passed};
+      }
+    }
   }
-  if (team == 1) return value;
-  if (lane() == 0) of_warp[warp()] = value;
-  __syncthreads();
-  const int first = warp() / team * team;
-  value = of_warp[first];
-  for (int i = 1; i < team; ++i) value = combine(value, of_warp[first + i]);
-  __syncthreads();
-  return value;
-}
+};
 
-// `team` is a power of two. The block's planes pass through shared memory a stage at a time, so
-// that global reads follow memory order in either layout.
+constexpr int kKeysOfThread = 16, kMostInBlock = 8;
+
 template <class T>
-__global__ void __launch_bounds__(kBlock, 1)
-    pool_in_registers(Tensor x, int team, Results results) {
-  using Key = typename Keys<T>::Key;
-  __shared__ Key staged[kPerStage * kBlock + 2 * kWarps];
-  const int together = kWarps / team, members = team * kWarp, cells = x.pixels();
-  const int span = kPerStage * members, pitch = span + 2;
-  const int64_t first = int64_t{blockIdx.x} * together, planes = x.n * x.c;
-  const int own = threadIdx.x / members, member = threadIdx.x % members;
-  const int fetched = x.channels_last() ? threadIdx.x % together : own;
-  const int fetcher = x.channels_last() ? threadIdx.x / together : member;
-  const T* source = plane_of<T>(x, lesser(first + fetched, planes - 1));
+constexpr int kMostThreads = sizeof(T) == 8 ? 512 : 1024;  // for want of registers
 
-  Key keys[kStages][kPerStage], highest = 0;
+// A block takes `together` neighbouring planes, a power of two, and has a warp or more for each.
+// Its threads take turns at them, so that in channels-last they read whole sectors.
+template <class T>
+__global__ void __launch_bounds__(kMostThreads<T>)
+    pool_in_registers(Tensor x, int together, Results results) {
+  using Key = typename Keys<T>::Key;
+  __shared__ int counts[kMostInBlock][kDigits + 1];
+  __shared__ Search searches[kMostInBlock];
+  __shared__ RealOf<T> sum_of_warp[kMostInBlock][kWarp];
+  __shared__ Key highest_of_warp[kMostInBlock][kWarp];
+  const unsigned slot = threadIdx.x % together, member = threadIdx.x / together;
+  const unsigned members = blockDim.x / together, cells = x.pixels(), width = x.w;
+  const int64_t first = int64_t{blockIdx.x} * together, planes = x.n * x.c;
+  const T* source = plane_of<T>(x, lesser(first + slot, planes - 1));
+
+  T values[kKeysOfThread];
+#pragma unroll
+  for (int i = 0; i < kKeysOfThread; ++i) {
+    const unsigned cell = lesser(i * members + member, cells - 1);
+    values[i] = source[cell / width * x.sh + cell % width * x.sw];
+  }
+  for (int i = member; i < kDigits; i += members) counts[slot][i] = 0;
+  if (member == 0) searches[slot] = {};
+
+  Key keys[kKeysOfThread], highest = 0;
   RealOf<T> sum = 0;
 #pragma unroll
-  for (int stage = 0; stage < kStages; ++stage) {
-    if (stage * span >= cells) break;
-#pragma unroll
-    for (int i = 0; i < kPerStage; ++i) {
-      const int place = i * members + fetcher, cell = stage * span + place;
-      staged[fetched * pitch + place] =
-          cell < cells ? Keys<T>::of(source[cell_offset(x, cell)]) : Keys<T>::kNaN;
-    }
-    __syncthreads();
-#pragma unroll
-    for (int i = 0; i < kPerStage; ++i) {
-      const int place = i * members + member;
-      const Key key = keys[stage][i] = staged[own * pitch + place];
-      if (stage * span + place >= cells) continue;
-      sum += RealOf<T>(Keys<T>::value(key));
-      highest = greater(highest, key);
-    }
-    __syncthreads();
+  for (int i = 0; i < kKeysOfThread; ++i) {
+    keys[i] = Keys<T>::of(values[i]);
+    highest = greater(highest, keys[i]);
+    if (i * members + member < cells) sum += RealOf<T>(values[i]);
   }
-  const auto add = [](auto a, auto b) { return a + b; };
-  sum = over_team(sum, team, add);
-  highest = over_team(highest, team, [](Key a, Key b) { return greater(a, b); });
+  for (int step = kWarp / 2; step >= together; step /= 2) {
+    sum += __shfl_xor_sync(kAllLanes, sum, step);
+    highest = greater(highest, __shfl_xor_sync(kAllLanes, highest, step));
+  }
+  if (lane() < together) sum_of_warp[slot][warp()] = sum, highest_of_warp[slot][warp()] = highest;
+  __syncthreads();
 
-  // The median's key is the highest that has no more than its rank below it.
-  Key middle = 0;
 #pragma unroll 1
-  for (Key bit = Keys<T>::kSign; bit; bit >>= 1) {
-    int below = 0;
+  for (int shift = Keys<T>::kBits - 8; shift >= 0; shift -= 8) {
+    const Key start = Key(searches[slot].prefix) << 8;
 #pragma unroll
-    for (int stage = 0; stage < kStages; ++stage) {
-      if (stage * span >= cells) break;
-#pragma unroll
-      for (int i = 0; i < kPerStage; ++i) below += keys[stage][i] < (middle | bit);
+    for (int i = 0; i < kKeysOfThread; ++i) {
+      const Key digit = (keys[i] >> shift) - start;
+      if (digit < kDigits && i * members + member < cells) atomicAdd(&counts[slot][digit], 1);
     }
-    if (over_team(below, team, add) <= (cells - 1) / 2) middle |= bit;
+    __syncthreads();
+    if (warp() < together) searches[warp()].advance(counts[warp()], (cells - 1) / 2);
+    __syncthreads();
   }
-  if (member == 0 && first + own < planes) {
-    results.write<T>(first + own, sum / cells, highest, middle);
+
+  if (member > 0 || first + slot >= planes) return;
+  for (unsigned i = 1; i < blockDim.x / kWarp; ++i) {
+    sum += sum_of_warp[slot][i];
+    highest = greater(highest, highest_of_warp[slot][i]);
   }
+  results.write<T>(first + slot, sum / cells, highest, Key(searches[slot].prefix));
 }
 
 // How blocks share large planes: each takes one slice of `together` neighbouring planes.
@@ -159,12 +175,10 @@ struct Slices {
   }
 };
 
-constexpr int kDigits = 256;
-
-// One plane's search, all zero at first.
-struct Search {
-  uint64_t prefix;  // the bytes of the median's key that are decided
-  int below, counts[kDigits];
+// A sliced plane's search and histogram, all zero at first.
+struct Tally {
+  Search search;
+  int counts[kDigits];
 };
 
 struct SliceTotals {
@@ -174,7 +188,7 @@ struct SliceTotals {
 
 // Counts the byte at `shift` of the keys that begin with the prefix. The first pass fills `totals`.
 template <class T>
-__global__ void count_digits(Tensor x, Slices slices, int shift, Search* searches,
+__global__ void count_digits(Tensor x, Slices slices, int shift, Tally* tallies,
                              SliceTotals* totals) {
   using Key = typename Keys<T>::Key;
   __shared__ int counts[Slices::kMostTogether * kDigits];
@@ -183,7 +197,7 @@ __global__ void count_digits(Tensor x, Slices slices, int shift, Search* searche
   __syncthreads();
 
   const T* source = plane_of<T>(x, slices.plane());
-  const Key prefix = searches[slices.plane()].prefix;
+  const Key prefix = tallies[slices.plane()].search.prefix;
   RealOf<T> sum = 0;
   Key highest = 0;
   int digit = 0, repeats = 0;  // equal digits are added at once, so that ties cost no more
@@ -202,7 +216,7 @@ __global__ void count_digits(Tensor x, Slices slices, int shift, Search* searche
 
   for (int i = threadIdx.x; i < slices.together * kDigits; i += kThreads) {
     if (!counts[i]) continue;
-    atomicAdd(&searches[slices.first_plane() + i / kDigits].counts[i % kDigits], counts[i]);
+    atomicAdd(&tallies[slices.first_plane() + i / kDigits].counts[i % kDigits], counts[i]);
   }
   if (shift + 8 < Keys<T>::kBits || !slices.leads()) return;
   SliceTotals total{};
@@ -212,26 +226,26 @@ __global__ void count_digits(Tensor x, Slices slices, int shift, Search* searche
   totals[slices.plane() * slices.count + slices.slice()] = total;
 }
 
-// One block of kDigits threads for each plane. The last pass writes the results.
+// One warp for each plane, as for the kernel after it.
+static __global__ void choose_digit(Slices slices, Tally* tallies) {
+  Tally& tally = tallies[blockIdx.x];
+  tally.search.advance(tally.counts, (slices.cells - 1) / 2);
+}
+
 template <class T>
-__global__ void choose_digit(Slices slices, bool last, Search* searches, const SliceTotals* totals,
-                             Results results) {
-  __shared__ int counts[kDigits];
-  Search& search = searches[blockIdx.x];
-  const int digit = threadIdx.x, rank = (slices.cells - 1) / 2;
-  int below = search.below;
-  counts[digit] = search.counts[digit];
-  search.counts[digit] = 0;
-  __syncthreads();
-  for (int i = 0; i < digit; ++i) below += counts[i];
-  if (rank < below || rank >= below + counts[digit]) return;
-  search.prefix = search.prefix << 8 | digit, search.below = below;
-  if (!last) return;
+__global__ void add_slices(Slices slices, const Tally* tallies, const SliceTotals* totals,
+                           Results results) {
+  totals += blockIdx.x * slices.count;
   SliceTotals total{};
-  for (int64_t i = blockIdx.x * slices.count; i < (blockIdx.x + 1) * slices.count; ++i) {
+  for (int64_t i = lane(); i < slices.count; i += kWarp) {
     total = {total.sum + totals[i].sum, greater(total.highest, totals[i].highest)};
   }
-  results.write<T>(blockIdx.x, total.sum / slices.cells, total.highest, search.prefix);
+  for (int step = kWarp / 2; step > 0; step /= 2) {
+    total.highest = greater(total.highest, __shfl_xor_sync(kAllLanes, total.highest, step));
+  }
+  const double mean = sum_over_warp(total.sum) / slices.cells;
+  if (lane() == 0)
+    results.write<T>(blockIdx.x, mean, total.highest, tallies[blockIdx.x].search.prefix);
 }
 
 enum Phase { kCount = 1, kShare = 2 };

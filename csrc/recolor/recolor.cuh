@@ -12,10 +12,11 @@ namespace usvs::cuda::recoloring {
 using namespace recolor_math;
 
 struct Job {
-  Tensor scores, mask;
-  const int32_t* labels;
+  Tensor scores, labels, mask;
   int32_t *fixed, *votes;  // (N, K, h, w) and (N, superpixels, K)
-  int32_t superpixels;
+  RecolorSettings settings;
+
+  USVS_HD int64_t tallies() const { return scores.n * settings.superpixels; }
 };
 
 // This thread's pixel.
@@ -27,25 +28,34 @@ struct Pixel {
   USVS_DEVICE explicit Pixel(const Job& job) {
     const Tensor& scores = job.scores;
     int64_t n = item_index();
-    x = tap(take(n, job.mask.w), job.mask.w, scores.w);
-    y = tap(take(n, job.mask.h), job.mask.h, scores.h);
+    const int column = take(n, job.mask.w), row = take(n, job.mask.h);
+    x = tap(column, job.mask.w, scores.w);
+    y = tap(row, job.mask.h, scores.h);
     logits = {job.fixed + n * scores.c * scores.pixels(), int(scores.c), int(scores.h),
               int(scores.w)};
-    const int32_t label = job.labels ? job.labels[item_index()] : -1;
-    tally = label >= 0 && label < job.superpixels ? (n * job.superpixels + label) * scores.c : -1;
+    tally = -1;
+    if (!job.labels.data) return;
+    const int32_t label =
+        *job.labels.at<int32_t>(n, 0, label_index(job.settings, row, job.labels.h),
+                                label_index(job.settings, column, job.labels.w));
+    const int32_t superpixels = job.settings.superpixels;
+    if (label >= 0 && label < superpixels) tally = (n * superpixels + label) * scores.c;
   }
 };
 
+// Also empties the votes.
 static __global__ void fix_logits(Job job) {
   const Tensor& scores = job.scores;
+  if (item_index() < job.tallies() * scores.c) job.votes[item_index()] = 0;
   int64_t n = item_index();
   const int64_t x = take(n, scores.w), y = take(n, scores.h);
   if (n >= scores.n) return;
+  const auto logit = [&](int k) { return *scores.at<float>(n, k, y, x) + job.settings.bias[k]; };
   float highest = -INFINITY;
-  for (int k = 0; k < scores.c; ++k) highest = greater(highest, *scores.at<float>(n, k, y, x));
+  for (int k = 0; k < scores.c; ++k) highest = greater(highest, logit(k));
   for (int k = 0; k < scores.c; ++k) {
     const int64_t at = ((n * scores.c + k) * scores.h + y) * scores.w + x;
-    job.fixed[at] = to_fixed(*scores.at<float>(n, k, y, x), highest);
+    job.fixed[at] = to_fixed(logit(k), highest);
   }
 }
 
@@ -62,19 +72,19 @@ static __global__ void classify(Job job) {
   if (vote >= 0 && run.before == 0) atomicAdd(&job.votes[vote], run.length);
 }
 
-static __global__ void tally(Job job, RecolorSettings settings) {
-  if (item_index() >= job.scores.n * job.superpixels) return;
-  count_votes(settings, job.scores.c, job.votes + item_index() * job.scores.c);
+static __global__ void tally(Job job) {
+  if (item_index() >= job.tallies()) return;
+  count_votes(job.settings, job.scores.c, job.votes + item_index() * job.scores.c);
 }
 
-static __global__ void revise(Job job, RecolorSettings settings) {
+static __global__ void revise(Job job) {
   if (item_index() >= job.mask.numel()) return;
   const Pixel p(job);
   uint8_t& own = job.mask.at<uint8_t>()[item_index()];
   if (p.tally < 0) return;
-  if (settings.mode == RecolorMode::majority) {
+  if (job.settings.mode == RecolorMode::majority) {
     own = job.votes[p.tally];
-  } else if (!settings.is_protected[own]) {
+  } else if (!job.settings.is_protected[own]) {
     own = safe_class(p.logits, job.votes + p.tally, p.y, p.x);
   }
 }

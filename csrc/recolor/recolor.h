@@ -17,14 +17,16 @@ enum class RecolorMode : int { off, safe, majority };
 struct RecolorSettings {
   RecolorMode mode;
   int32_t superpixels;             // labels outside [0, superpixels) are not recoloured
+  int32_t step;                    // pixels along each side of the square that one label stands for
+  float bias[kMostClasses];        // added to the logits before anything else
   int32_t strength[kMostClasses];  // in the unit of resized logits: 2^-22
   uint8_t is_protected[kMostClasses];
 };
 
 namespace signature {
 
-// scores is float32 (N, K, h, w), labels contiguous int32 (N, 1, H, W) or absent when the mode
-// is off, and mask contiguous uint8 (N, 1, H, W).
+// scores is float32 (N, K, h, w) and mask contiguous uint8 (N, 1, H, W). labels is contiguous int32
+// (N, 1, about H / step, about W / step), or absent when the mode is off.
 using recolor = void(const Context&, const Tensor& scores, const Tensor& labels,
                      const RecolorSettings&, const Tensor& mask);
 
@@ -39,6 +41,11 @@ constexpr int kLowest = -65535;  // logits are in 256ths below their cell's high
 USVS_HD int32_t to_fixed(float score, float highest) {
   const float below = (score - highest) * 256;
   return score == highest ? 0 : below > kLowest ? int32_t(below) - 1 : kLowest;
+}
+
+// The row or column of labels that a pixel takes. The last also serves any pixels beyond it.
+USVS_HD int label_index(const RecolorSettings& settings, int pixel, int labels) {
+  return lesser(pixel / settings.step, labels - 1);
 }
 
 // The two cells that a pixel lies between, and the second's weight.

@@ -14,6 +14,35 @@ namespace {
 
 using namespace recolor_math;
 
+// One picture's labels, a row at a time, with one for each pixel.
+class LabelRows {
+ public:
+  LabelRows(const Tensor& labels, const RecolorSettings& settings, int width)
+      : labels_(labels), settings_(settings), width_(width), wide_(settings.step > 1 ? width : 0) {}
+
+  const int32_t* of(int y) {
+    const int row = label_index(settings_, y, labels_.h), step = settings_.step;
+    const int32_t* labels = labels_.at<int32_t>(0, 0, row);
+    if (step == 1) return labels;
+    if (std::exchange(widened_, row) == row) return wide_.get();
+    const int whole = lesser<int>(labels_.w, width_ / step);
+    for (int offset = 0; offset < step; ++offset) {
+      for (int x = 0; x < whole; ++x) wide_[x * step + offset] = labels[x];
+    }
+    for (int x = whole * step; x < width_; ++x) {
+      wide_[x] = labels[label_index(settings_, x, labels_.w)];
+    }
+    return wide_.get();
+  }
+
+ private:
+  const Tensor& labels_;
+  const RecolorSettings& settings_;
+  const int width_;
+  const Buffer<int32_t> wide_;
+  int widened_ = -1;
+};
+
 class Recoloring {
  public:
   Recoloring(const Context& context, const Tensor& scores, const RecolorSettings& settings,
@@ -34,7 +63,7 @@ class Recoloring {
     for (int x = 0; x < pitch_; ++x) taps_[x] = tap(lesser(x, width - 1), width, scores.w);
   }
 
-  void run(const Tensor& scores, const int32_t* labels, uint8_t* mask) {
+  void run(const Tensor& scores, const Tensor& labels, uint8_t* mask) {
     parallel_for(context_, scores.h, scores.c * scores.w, [&](int begin, int end) {
       const Buffer<float> highest(scores.w);
       for (int y = begin; y < end; ++y) fix_row(scores, y, highest.get());
@@ -44,6 +73,7 @@ class Recoloring {
     parallel_for(context_, height_, width_, [&](int begin, int end) {
       const Buffer<int32_t> wide(2 * classes_ * pitch_), votes(tallies_);
       std::fill_n(votes.get(), tallies_, 0);
+      LabelRows label_rows(labels, settings_, width_);
       int widened[2] = {-1, -1};
       for (int64_t y = begin; y < end; ++y) {
         const Tap rows = tap(y, height_, logits_.height);
@@ -53,15 +83,16 @@ class Recoloring {
           return values;
         };
         classify(wide_row(rows.first), wide_row(rows.second), rows.weight, y, mask + y * width_);
-        if (labels) vote(labels + y * width_, mask + y * width_, votes.get());
+        if (labels.data) vote(label_rows.of(y), mask + y * width_, votes.get());
       }
       const std::lock_guard lock(merging);
       for (int64_t i = 0; i < tallies_; ++i) votes_[i] += votes[i];
     });
-    if (!labels) return;
+    if (!labels.data) return;
     for (int64_t i = 0; i < tallies_; i += classes_) count_votes(settings_, classes_, &votes_[i]);
     parallel_for(context_, height_, width_, [&](int begin, int end) {
-      for (int64_t y = begin; y < end; ++y) revise(y, labels + y * width_, mask + y * width_);
+      LabelRows label_rows(labels, settings_, width_);
+      for (int64_t y = begin; y < end; ++y) revise(y, label_rows.of(y), mask + y * width_);
     });
   }
 
@@ -70,13 +101,13 @@ class Recoloring {
     const int64_t width = scores.w, step = scores.sw;
     std::fill_n(highest, width, -INFINITY);
     for (int k = 0; k < classes_; ++k) {
-      const float* row = scores.at<float>(0, k, y);
-      for (int64_t x = 0; x < width; ++x) highest[x] = greater(highest[x], row[x * step]);
+      const float *row = scores.at<float>(0, k, y), bias = settings_.bias[k];
+      for (int64_t x = 0; x < width; ++x) highest[x] = greater(highest[x], row[x * step] + bias);
     }
     for (int k = 0; k < classes_; ++k) {
-      const float* row = scores.at<float>(0, k, y);
+      const float *row = scores.at<float>(0, k, y), bias = settings_.bias[k];
       int32_t* fixed = &fixed_[(k * scores.h + y) * width];
-      for (int64_t x = 0; x < width; ++x) fixed[x] = to_fixed(row[x * step], highest[x]);
+      for (int64_t x = 0; x < width; ++x) fixed[x] = to_fixed(row[x * step] + bias, highest[x]);
     }
   }
 
@@ -173,7 +204,7 @@ void recolor(const Context& context, const Tensor& scores, const Tensor& labels,
              const RecolorSettings& settings, const Tensor& mask) {
   Recoloring recoloring(context, scores, settings, mask.h, mask.w);
   for (int64_t n = 0; n < scores.n; ++n) {
-    recoloring.run(scores.channels(n, 0, scores.c), labels.data ? labels.at<int32_t>(n) : nullptr,
+    recoloring.run(scores.channels(n, 0, scores.c), labels.data ? labels.channels(n, 0, 1) : labels,
                    mask.at<uint8_t>(n));
   }
 }

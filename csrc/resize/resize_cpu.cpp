@@ -1,10 +1,8 @@
-// Bilinear resizing with antialiasing: the triangle filter widens with the reduction, so that every
-// pixel of a large frame counts. Each output row first blends its source rows, which are long and
-// contiguous. It then blends along the row, a pixel to a vector, and leaves as normalised planes.
+// Resizing on the CPU (resize.h has the method). Each output row first blends its source rows,
+// which are long and contiguous. It then blends along the row, a pixel to a vector, and leaves as
+// normalised planes.
 #include "resize/resize.h"
 
-#include <algorithm>
-#include <cmath>
 #include <vector>
 
 #include "common/parallel.h"
@@ -15,17 +13,13 @@ namespace {
 
 // For each output position, the first source position and `taps` weights that add up to one.
 struct Filter {
-  Filter(int from, int to) : first(to) {
-    const double scale = double(from) / to, reach = greater(scale, 1.0);
-    taps = from == to ? 1 : lesser<int>(from, std::ceil(2 * reach));
-    weights.resize(int64_t{to} * taps);
+  Filter(int from, int to)
+      : taps(Triangle<double>(0, from, to).taps), first(to), weights(int64_t{to} * taps) {
     for (int i = 0; i < to; ++i) {
-      const double centre = (i + 0.5) * scale - 0.5;
-      first[i] = std::clamp<int>(std::floor(centre - reach) + 1, 0, from - taps);
+      const Triangle<double> triangle(i, from, to);
+      first[i] = triangle.first;
       float *own = &weights[int64_t{i} * taps], total = 0;
-      for (int t = 0; t < taps; ++t) {
-        total += own[t] = greater(0.0, 1 - std::abs(first[i] + t - centre) / reach);
-      }
+      for (int t = 0; t < taps; ++t) total += own[t] = triangle.weight(t);
       for (int t = 0; t < taps; ++t) own[t] /= total;
     }
   }
@@ -47,12 +41,12 @@ void blend_rows(const uint8_t* __restrict rows, int64_t length, const float* wei
 
 }  // namespace
 
-void resize_frame(const Context& context, const Tensor& frame, const Tensor& levels,
+void resize_frame(const Context& context, const Tensor& frame, const Levels& levels,
                   const Tensor& image) {
   using Pixel = Vec<float, 4>;  // its last lane is the next pixel's red, and is dropped
   const Filter down(frame.h, image.h), across(frame.w, image.w);
-  const float* level = levels.at<float>(0);
-  const Pixel gain{level[0], level[1], level[2]}, offset{level[3], level[4], level[5]};
+  Pixel gain{}, offset{};
+  for (int c = 0; c < 3; ++c) gain[c] = levels[c], offset[c] = levels[3 + c];
   const int64_t length = 3 * frame.w, plane = image.pixels();
   parallel_for(context, image.h, length * down.taps + image.w, [&](int begin, int end) {
     const Buffer<float> line(length + 1);

@@ -101,11 +101,7 @@ static __global__ void offer_merges(Batch batch, Forest forest) {
 // The sum of `value` over the block's earlier threads. The whole block must ask, and only once.
 USVS_DEVICE int sum_before(int value, int& total) {
   __shared__ int of_warp[kThreads / kWarp];
-  int through = value;
-  for (int step = 1; step < kWarp; step *= 2) {
-    const int earlier = __shfl_up_sync(kAllLanes, through, step);
-    if (lane() >= step) through += earlier;
-  }
+  int through = sum_through_lane(value);
   if (lane() == kWarp - 1) of_warp[warp()] = through;
   __syncthreads();
   total = 0;

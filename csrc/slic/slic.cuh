@@ -1,6 +1,6 @@
 // SLIC's rounds on the GPU (slic.h has the method). A thread takes a short stretch of one row of a
-// cell, with the nine centres in registers. It adds up pixels for as long as they choose the same
-// centre, and hands the total over by integer atomics, whose order can't change the result.
+// cell, and meets the nine centres one at a time. It adds up pixels for as long as they choose the
+// same centre, and hands the total over by integer atomics, whose order can't change the result.
 #pragma once
 
 #include "common/cuda.cuh"
@@ -26,7 +26,7 @@ struct Totals {
   unsigned long long l_and_a, b_and_count, x, y;
 };
 
-constexpr int kStretch = 8;
+constexpr int kStretch = 4;
 
 // The rows of each cell that a round looks at, and the stretches in each.
 struct Sampling {
@@ -52,12 +52,14 @@ static __global__ void convert(Batch batch, Tensor images) {
       read_lab(kTables, images.at<uint8_t>(n, 0, y, x), images.c == 1 ? 0 : images.sc);
 }
 
-static __global__ void place_seeds(Batch batch) {
+// Also empties the totals for the first round.
+static __global__ void place_seeds(Batch batch, Totals* totals) {
   const Grid& grid = batch.grid;
   int64_t n = item_index();
   const int column = take(n, grid.columns), row = take(n, grid.rows);
   if (n >= batch.count) return;
   batch.centres[item_index()] = seed(grid, batch.lab + n * batch.pixels(), grid.width, row, column);
+  totals[item_index()] = {};
 }
 
 // Adds each pixel to its nearest centre's `totals`, or without them writes that centre's number.
@@ -74,44 +76,45 @@ static __global__ void assign(Batch batch, Sampling sampling, Totals* totals) {
   const auto cell = [&](int slot) {
     return (row + slot_row(slot)) * grid.columns + column + slot_column(slot);
   };
+  const int64_t start = n * batch.pixels() + y * grid.width + begin;
+  Lab colors[kStretch];
+  int32_t keys[kStretch];
+#pragma unroll
+  for (int i = 0; i < kStretch; ++i) {
+    colors[i] = batch.lab[start + lesser(i, end - begin - 1)];
+    keys[i] = INT32_MAX;
+  }
   // The middle centre stands in for a missing one, and beats it on the tie.
-  Point candidates[kSlots];
 #pragma unroll
   for (int slot = 0; slot < kSlots; ++slot) {
     const bool exists = grid.has(row + slot_row(slot), column + slot_column(slot));
-    candidates[slot] = batch.centres[n * grid.cells() + cell(exists ? slot : 0)];
+    const Point centre = batch.centres[n * grid.cells() + cell(exists ? slot : 0)];
+#pragma unroll
+    for (int i = 0; i < kStretch; ++i) {
+      keys[i] = lesser(keys[i], distance_key(grid.point(colors[i], begin + i, y), centre, slot));
+    }
   }
 
-  Sums sums{};
-  int chosen = 0;
-  const auto hand_over = [&] {
-    if (sums.count == 0) return;
-    Totals& to = totals[n * grid.cells() + cell(chosen)];
-    atomicAdd(&to.l_and_a, static_cast<unsigned long long>(sums.l | sums.a << 32));
-    atomicAdd(&to.b_and_count, static_cast<unsigned long long>(sums.b | sums.count << 32));
-    atomicAdd(&to.x, static_cast<unsigned long long>(sums.x));
-    atomicAdd(&to.y, static_cast<unsigned long long>(sums.count * y));
-    sums = {};
-  };
-  const int64_t start = n * batch.pixels() + y * grid.width;
-  for (int x = begin; x < end; ++x) {
-    const Lab color = batch.lab[start + x];
-    const Point point = grid.point(color, x, y);
-    int32_t best = INT32_MAX;
+  uint32_t l = 0, a = 0, b = 0, count = 0, x = 0;
 #pragma unroll
-    for (int slot = 0; slot < kSlots; ++slot) {
-      best = lesser(best, distance_key(point, candidates[slot], slot));
-    }
+  for (int i = 0; i < kStretch; ++i) {
+    if (begin + i == end) break;
+    const int slot = keys[i] & kSlotMask;
     if (!totals) {
-      batch.labels[start + x] = cell(best & kSlotMask);
+      batch.labels[start + i] = cell(slot);
       continue;
     }
-    if ((best & kSlotMask) != chosen) hand_over();
-    chosen = best & kSlotMask;
-    sums.l += lab_part(color, 0), sums.a += lab_part(color, 1), sums.b += lab_part(color, 2);
-    sums.count += 1, sums.x += x;
+    l += lab_part(colors[i], 0), a += lab_part(colors[i], 1), b += lab_part(colors[i], 2);
+    count += 1, x += begin + i;
+    if (i + 1 < kStretch && begin + i + 1 < end && (keys[i + 1] & kSlotMask) == slot) continue;
+    using Wide = unsigned long long;
+    Totals& to = totals[n * grid.cells() + cell(slot)];
+    atomicAdd(&to.l_and_a, l | Wide{a} << 32);
+    atomicAdd(&to.b_and_count, b | Wide{count} << 32);
+    atomicAdd(&to.x, Wide{x});
+    atomicAdd(&to.y, Wide{count} * y);
+    l = a = b = count = x = 0;
   }
-  hand_over();
 }
 
 // Also empties the totals for the next round.

@@ -15,10 +15,10 @@ void slic(const Context& context, const Tensor& images, const Tensor& mask,
   const int64_t pixels = labels.numel(), cells = images.n * grid.cells();
   const Batch batch{grid, images.n, device.scratch<Lab>(pixels), device.scratch<Point>(cells),
                     labels.at<int32_t>()};
-  Totals* totals = device.zeros<Totals>(cells);
+  Totals* totals = device.scratch<Totals>(cells);
 
   device.for_items(convert, pixels, batch, images);
-  device.for_items(place_seeds, cells, batch);
+  device.for_items(place_seeds, cells, batch, totals);
   for (int round = 0; round + 1 < grid.rounds; ++round) {
     const Sampling some = Sampling::of(grid, grid.row_phase(round), grid.row_step());
     device.for_items(assign, some.items(batch), batch, some, totals);

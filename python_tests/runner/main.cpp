@@ -22,6 +22,11 @@ std::vector<std::vector<char>> tensors;
 std::vector<void*> scratch;
 
 template <class T>
+constexpr bool kIsTensors = false;
+template <size_t N>
+constexpr bool kIsTensors<std::array<Tensor, N>> = true;
+
+template <class T>
 T receive() {
   if constexpr (std::is_same_v<T, Tensor>) {
     const auto [bytes, dtype, n, c, h, w, sn, sc, sh, sw] = receive<std::array<int64_t, 10>>();
@@ -29,8 +34,7 @@ T receive() {
     char* data = tensors.emplace_back(bytes).data();
     std::cin.read(data, bytes);
     return {data, DType(dtype), n, c, h, w, sn, sc, sh, sw};
-  } else if constexpr (std::is_same_v<T, Sides> || std::is_same_v<T, CoordinateLayers> ||
-                       std::is_same_v<T, TripletLayers>) {
+  } else if constexpr (kIsTensors<T>) {
     T several;
     for (Tensor& tensor : several) tensor = receive<Tensor>();
     return several;

@@ -2,6 +2,7 @@
 
 import errno
 import io
+import re
 import signal
 import sys
 
@@ -18,6 +19,11 @@ from usvs_ext.media.addresses import redact
 
 LEFT_OUT = ("torch", "timm", "safetensors", "matplotlib", "tensorboard", "onnx", "onnxscript")
 """What an install for prediction alone lacks."""
+GPU_IS_FULL = re.compile(
+    r"(?i)cuda.*out of memory|_STATUS_ALLOC_FAILED|BFCArena.*Failed to allocate"
+)
+"""How torch, our kernels, cuBLAS, cuDNN and ONNX Runtime say it. They share no type of error."""
+LESS_MEMORY = "try smaller pictures, or a smaller --size or --batch-size"
 
 app = typer.Typer(
     help="Find water, sky and obstacles in a boat's camera frames.",
@@ -47,10 +53,15 @@ def main() -> None:
             step = "add --resume" if sys.argv[1] == "train" else "run it again"
             problem = f"no space is left on the disk that the output goes to: free some, and {step}"
     except MemoryError:
-        problem = "out of memory: try smaller pictures, or a smaller --size or --batch-size"
-    except ModuleNotFoundError as error:
-        if error.name not in LEFT_OUT:
+        problem = f"out of memory: {LESS_MEMORY}"
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and error.name in LEFT_OUT:
+            problem = f"this needs {error.name}, which is not installed: `pip install .` adds it"
+        elif GPU_IS_FULL.search(str(error)):
+            problem = (
+                f"the GPU is out of memory: close other programs that use it, or {LESS_MEMORY}"
+            )
+        else:
             raise
-        problem = f"this needs {error.name}, which is not installed: `pip install .` adds it"
     print(f"usvs: {problem}", file=sys.stderr)
     sys.exit(2)

@@ -12,12 +12,12 @@ import torch
 from usvs_ext.data.dataset import Classes, open_dataset
 from usvs_ext.data.samples import spread
 from usvs_ext.data.scenes import draw_scene
+from usvs_ext.engines.onnx_runtime import open_onnxruntime
 from usvs_ext.errors import InputError
 from usvs_ext.evaluation.evaluate import evaluate
 from usvs_ext.export.graph import to_graph
 from usvs_ext.export.quantize import quantize
 from usvs_ext.files import PathLike, atomic_write, check_writable
-from usvs_ext.inference.engines import open_onnxruntime
 from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.inference.stages import prepare
 from usvs_ext.model_info import ModelInfo
@@ -97,7 +97,7 @@ def _save(graph: onnx.ModelProto, info: ModelInfo, path: Path) -> None:
 
 @torch.inference_mode()
 def _difference(path: Path, network: Network, info: ModelInfo) -> float:
-    engine = open_onnxruntime(path, "cpu")
+    engine = open_onnxruntime(path)
     images = [prepare(draw_scene(seed).picture, info) for seed in range(2)]
     found = np.stack([engine.run(image) for image in images])
     expected = np.stack([network.scores(torch.from_numpy(image)).numpy() for image in images])

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import onnx
 
-from usvs_ext.inference.engines import import_onnxruntime
-from usvs_ext.inference.stages import Floats
+from usvs_ext.engines.engine import Floats
+from usvs_ext.engines.onnx_runtime import import_onnxruntime
 
 KINDS = ["Conv", "Clip", "Relu", "Add"]
 

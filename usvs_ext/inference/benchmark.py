@@ -8,10 +8,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from usvs_ext.data.scenes import draw_scene
+from usvs_ext.engines.engine import ENGINES
 from usvs_ext.errors import InputError
 from usvs_ext.files import PathLike
 from usvs_ext.inference import stages
-from usvs_ext.inference.engines import ENGINES
+from usvs_ext.inference.pipeline import HostPipeline
 from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.media.pictures import Pixels
 
@@ -66,10 +67,10 @@ def _one_frame(segmenter: Segmenter, picture: Pixels) -> dict[str, float]:
         times[stage] = 1e3 * (time.perf_counter() - start)
         return outcome
 
-    if segmenter.network:
+    if isinstance(segmenter.pipeline, HostPipeline):
         labels = timed("superpixels", stages.superpixels, picture, info)
         image = timed("resizing", stages.prepare, picture, info)
-        scores = timed("network", segmenter.network, image)[0]
+        scores = timed("network", segmenter.pipeline.engine.run, image)[0]
         timed("mask", stages.decide, scores, picture, labels, info)
     result = timed("array to mask", segmenter, picture)
     timed("obstacles and edge", result.to_dict)

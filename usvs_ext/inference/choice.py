@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from usvs_ext import native
+from usvs_ext.engines.engine import ENGINES, is_installed
+from usvs_ext.engines.onnx_runtime import gpu_providers
 from usvs_ext.errors import InputError
 from usvs_ext.files import PathLike
-from usvs_ext.inference.engines import ENGINES, gpu_providers, is_installed
 from usvs_ext.model_info import BUNDLED_INT8, BUNDLED_MODEL, BUNDLED_ONNX, BUNDLED_SIZE, find_model
 
 DRIVERS = ("/dev/nvidiactl", "/dev/nvhost-gpu", "/dev/nvgpu", "/dev/dxg")
@@ -15,7 +16,7 @@ DRIVERS = ("/dev/nvidiactl", "/dev/nvhost-gpu", "/dev/nvgpu", "/dev/dxg")
 
 
 class Choice(NamedTuple):
-    """``device`` is still ``"auto"`` only for ONNX Runtime, which finds out as it loads."""
+    """A file, its engine, and ``"cpu"`` or a GPU that has yet to prove itself."""
 
     path: Path
     engine: str
@@ -38,7 +39,9 @@ def choose(
         engine not in ("auto", "torch")
         or (engine == "auto" and not _needs_torch(device, size, brief))
     ):
-        path = BUNDLED_ONNX if engine != "openvino" and _onnx_on_gpu(device) else BUNDLED_INT8
+        path = (
+            BUNDLED_ONNX if engine != "openvino" and _onnx_on_gpu(device, brief) else BUNDLED_INT8
+        )
     is_onnx = path.suffix.lower() == ".onnx"
     if engine == "auto":
         engine = _fastest_onnx_engine(device, brief) if is_onnx else "torch"
@@ -52,6 +55,10 @@ def choose(
         from usvs_ext.devices import pick_device
 
         device = str(pick_device(device))
+    elif engine == "openvino" and device.startswith("cuda"):
+        raise InputError(f"can't use {device}: OpenVINO runs on the CPU")
+    elif device == "auto":
+        device = "cuda" if engine == "onnxruntime" and _onnx_on_gpu(device, brief) else "cpu"
     return Choice(path, engine, device)
 
 
@@ -62,25 +69,35 @@ def _has_gpu_driver() -> bool:
 def _needs_torch(device: str, size: tuple[int, int] | None, brief: bool) -> bool:
     if size not in (None, BUNDLED_SIZE):
         return True
-    if (
-        device == "cpu"
-        or (brief and device == "auto")
-        or not (native._C.cuda_architectures and _has_gpu_driver() and is_installed("torch"))
-    ):
+    if not is_installed("torch"):
         return False
-    from usvs_ext.devices import why_no_cuda
+    if not (is_installed("onnxruntime") or is_installed("openvino")):
+        return True
+    if device == "cpu" or (device == "auto" and (brief or not _has_cuda_build_and_driver())):
+        return False
+    from usvs_ext.devices import pick_device, why_no_cuda
 
-    return why_no_cuda() is None
+    if not _has_gpu_provider():  # which leaves torch to say why a GPU can't be used
+        return pick_device(device).type == "cuda"
+    return why_no_cuda("cuda" if device == "auto" else device) is None
 
 
-def _onnx_on_gpu(device: str) -> bool:
+def _has_cuda_build_and_driver() -> bool:
+    return bool(native._C.cuda_architectures) and _has_gpu_driver()
+
+
+def _has_gpu_provider() -> bool:
+    return is_installed("onnxruntime") and bool(gpu_providers())
+
+
+def _onnx_on_gpu(device: str, brief: bool) -> bool:
     if device != "auto":
         return device != "cpu"
-    return _has_gpu_driver() and is_installed("onnxruntime") and bool(gpu_providers())
+    return not brief and _has_gpu_driver() and _has_gpu_provider()
 
 
 def _fastest_onnx_engine(device: str, brief: bool) -> str:
-    if _onnx_on_gpu(device) or (brief and is_installed("onnxruntime")):
+    if _onnx_on_gpu(device, brief) or (brief and is_installed("onnxruntime")):
         return "onnxruntime"
     return (
         "openvino" if platform.machine() == "x86_64" and is_installed("openvino") else "onnxruntime"

@@ -4,8 +4,9 @@ import platform
 from importlib.metadata import version
 
 from usvs_ext import native
+from usvs_ext.engines.engine import ENGINES, is_installed
+from usvs_ext.engines.onnx_runtime import gpu_providers, import_onnxruntime
 from usvs_ext.files import PathLike
-from usvs_ext.inference.engines import ENGINES, gpu_providers, import_onnxruntime, is_installed
 from usvs_ext.inference.segmenter import Segmenter
 
 

@@ -1,45 +1,61 @@
-"""One frame's way through the network and the superpixels, for a GPU. ``stages`` is the CPU's."""
+"""One frame's way through the stages and the network, and that way on the host's arrays."""
 
-import torch
-from torch import Tensor
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol
 
-from usvs_ext import ops
+from numpy.typing import NDArray
+
+from usvs_ext import native
+from usvs_ext.engines.engine import Engine
+from usvs_ext.inference import stages
+from usvs_ext.media.pictures import Pixels
 from usvs_ext.model_info import ModelInfo
-from usvs_ext.models import Network, fold_for_inference
-from usvs_ext.models.inputs import Preparation
-from usvs_ext.slic_plan import most_superpixels
+
+FEW_THREADS = 4
+"""With more, SLIC on one thread would outlast the network."""
+
+Started = AbstractContextManager[Callable[[], list[NDArray[Any]]]]
 
 
-class Pipeline:
-    """The three stages from an (H, W, 3) uint8 frame to its mask. None waits for the device."""
+class Pipeline(Protocol):
+    """From an (H, W, 3) uint8 frame to its mask."""
 
-    def __init__(self, model: Network, info: ModelInfo, device: torch.device) -> None:
-        self.info, self.device = info, device
-        self.model = fold_for_inference(model).to(device).half()
-        self.model.to(memory_format=torch.channels_last)
-        self.prepare = Preparation(info).to(device)
-        self.bias = torch.tensor(info.bias(), device=device)[:, None, None]
+    @property
+    def info(self) -> ModelInfo:
+        """The model's settings, as the caller has changed them."""
 
-    def scores(self, frame: Tensor) -> Tensor:
-        """The network's (K, h, w) logits. It runs in half precision."""
-        return self.model.scores(self.prepare(frame).half())[0].float().contiguous()
+    def start(self, frame: Pixels) -> Started:
+        """Gives a function that returns the mask and the logits. Work may begin before that."""
 
-    def superpixels(self, frame: Tensor) -> Tensor | None:
-        """The frame's superpixels, if they are wanted. They don't depend on the scores."""
-        if self.info.refine == "off":
-            return None
-        return ops.slic(frame.permute(2, 0, 1)[None], self.info.n_segments, self.info.compactness)
 
-    def mask(self, frame: Tensor, scores: Tensor, superpixels: Tensor | None) -> Tensor:
-        """The (H, W) mask."""
-        info, (height, width), scores = self.info, frame.shape[:2], (scores + self.bias)[None]
-        if superpixels is None:
-            return ops.resize_argmax(scores, (height, width))[0]
-        count, protect = most_superpixels(height, width, info.n_segments), info.obstacle_ids()
-        return ops.recolor(scores, superpixels, info.refine, info.strength, protect, count)[0]
+@dataclass(frozen=True)
+class HostPipeline:
+    """Our CPU kernels round any engine. Nothing is done until the results are asked for."""
 
-    @torch.inference_mode()
-    def __call__(self, frame: Tensor) -> tuple[Tensor, Tensor]:
-        """The mask and the logits."""
-        scores = self.scores(frame)
-        return self.mask(frame, scores, self.superpixels(frame)), scores
+    engine: Engine
+    info: ModelInfo
+
+    def start(self, frame: Pixels) -> Started:
+        return nullcontext(partial(self._segment, frame))
+
+    def _segment(self, frame: Pixels) -> list[NDArray[Any]]:
+        engine, info = self.engine, self.info
+        if (
+            engine.shares_cores
+            and info.refine != "off"
+            and 1 < native.thread_count() <= FEW_THREADS
+        ):
+            on = stages.Host(threads=1)  # as the engine's threads and OpenMP's stall each other
+            with ThreadPoolExecutor(1) as beside:
+                found = beside.submit(stages.superpixels, frame, info, on)
+                scores = engine.run(stages.prepare(frame, info, on))[0]
+                labels = found.result()
+        else:
+            on = stages.HOST
+            labels = stages.superpixels(frame, info)
+            scores = engine.run(stages.prepare(frame, info))[0]
+        return [stages.decide(scores, frame, labels, info, on), scores]

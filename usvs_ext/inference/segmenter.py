@@ -1,18 +1,13 @@
 """The way in for Python callers: a picture goes in, a ``Result`` comes out."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from usvs_ext import native
-from usvs_ext.errors import InputError
 from usvs_ext.files import PathLike
-from usvs_ext.inference import engines, stages
-from usvs_ext.inference.choice import choose
+from usvs_ext.inference import stages
+from usvs_ext.inference.loading import load_pipeline
 from usvs_ext.inference.result import Result
 from usvs_ext.media.pictures import PictureLike, Pixels, read_picture
 from usvs_ext.media.usable import why_unusable
@@ -22,9 +17,6 @@ from usvs_ext.navigation.hull import Hull, HullLike
 
 if TYPE_CHECKING:
     import torch
-
-FEW_THREADS = 4
-"""With more, SLIC on one thread would outlast the network."""
 
 
 class Segmenter:
@@ -53,34 +45,11 @@ class Segmenter:
             check_input_size(size)
             size = size[0], size[1]
         self.camera, self._hull = camera, None if hull is None else Hull(hull)
-        self.path, self.engine, self.device = choose(model, engine, str(device), size, brief)
-        path = self.path
-        asked: dict[str, Any] = {"size": size, "refine": refine, "sensitivity": sensitivity}
-        asked = {key: value for key, value in asked.items() if value is not None}
-        self._segment: Callable[[Pixels], tuple[Pixels, stages.Floats]]
-        self.network: Callable[[stages.Floats], stages.Floats] | None = None
-        """The network alone, unless it is fused with the other stages on a GPU."""
-        if self.engine == "torch" and self.device != "cpu":
-            from usvs_ext.inference.cuda_graph import GraphedPipeline
-            from usvs_ext.models import load_model, read_model_info
-
-            self.info: ModelInfo = replace(read_model_info(path), **asked)
-            self._segment = GraphedPipeline(load_model(path), self.info, self.device)
-            return
-        if self.engine == "torch":
-            opened = engines.open_torch(path)
-        else:
-            opener = (
-                engines.open_openvino if self.engine == "openvino" else engines.open_onnxruntime
-            )
-            opened = opener(path, self.device)
-            if size not in (None, opened.info.size):
-                raise InputError(
-                    "an ONNX file has one input size, here {}x{}: for another, use "
-                    "`usvs export --size`".format(*opened.info.size)
-                )
-        self.info, self.device = replace(opened.info, **asked), opened.device
-        self.network, self._segment = opened.run, partial(_on_the_host, opened, self.info)
+        asked = {"size": size, "refine": refine, "sensitivity": sensitivity}
+        changes = {key: value for key, value in asked.items() if value is not None}
+        choice, self.pipeline = load_pipeline(model, engine, str(device), changes, brief)
+        self.path, self.engine, self.device = choice
+        self.info: ModelInfo = self.pipeline.info
 
     def __call__(self, image: PictureLike, camera: Camera | None = None) -> Result:
         """Segment a path, a PIL image, or an RGB uint8 array of shape (H, W, 3).
@@ -92,9 +61,10 @@ class Segmenter:
             camera.view(frame.shape[0], frame.shape[1])  # a wrong calibration is refused now
         hull = self._hull.at(frame.shape[0], frame.shape[1]) if self._hull else None
         classes = self.info.classes
-        if problem := why_unusable(frame, hull):
-            return Result.unusable(frame, classes, problem, camera)
-        mask, scores = self._segment(frame)
+        with self.pipeline.start(frame) as finish:  # a GPU works while the frame is checked
+            if problem := why_unusable(frame, hull):
+                return Result.unusable(frame, classes, problem, camera)
+            mask, scores = finish()
         if not np.isfinite(scores).all():
             return Result.unusable(frame, classes, "the network's output is not finite", camera)
         return Result(frame, _hidden(mask, hull), classes, None, scores, hull, camera)
@@ -106,27 +76,13 @@ class Segmenter:
         """
         if result.scores is None:
             return [result] * len(variants)
-        frame, labels, revised = result.image, dict[int, stages.Superpixels](), []
+        frame, labels, revised = result.image, dict[int, stages.Array](), []
         for info in (replace(self.info, **changes) for changes in variants):
             if labels.get(info.n_segments) is None:
                 labels[info.n_segments] = stages.superpixels(frame, info)
             mask = stages.decide(result.scores, frame, labels[info.n_segments], info)
             revised.append(replace(result, mask=_hidden(mask, result.hull)))
         return revised
-
-
-def _on_the_host(
-    engine: engines.Engine, info: ModelInfo, frame: Pixels
-) -> tuple[Pixels, stages.Floats]:
-    if engine.shares_cores and info.refine != "off" and 1 < native.thread_count() <= FEW_THREADS:
-        # Its threads and OpenMP's would stall each other, so none of OpenMP's are used.
-        with ThreadPoolExecutor(1) as beside:
-            found = beside.submit(stages.superpixels, frame, info, threads=1)
-            scores = engine.run(stages.prepare(frame, info, threads=1))[0]
-            return stages.decide(scores, frame, found.result(), info, threads=1), scores
-    labels = stages.superpixels(frame, info)
-    scores = engine.run(stages.prepare(frame, info))[0]
-    return stages.decide(scores, frame, labels, info), scores
 
 
 def _hidden(mask: Pixels, hull: Pixels | None) -> Pixels:

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import simplejpeg
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
@@ -98,6 +97,8 @@ def decode_picture(data: bytes | None, path: Path) -> Pixels:
 
 def encode_jpeg(pixels: Pixels, quality: int) -> bytes:
     """An RGB picture as a JPEG file's bytes."""
+    import simplejpeg  # only where it is used, so that arrays can be segmented without it
+
     return simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), quality, colorsubsampling="420")
 
 
@@ -122,6 +123,8 @@ def _to_rgb(picture: Image.Image) -> Pixels:
 
 def _decode_jpeg(data: bytes) -> Pixels | None:
     """None for a file with a harmless flaw. Pillow would paint a cut one's missing part grey."""
+    import simplejpeg
+
     try:
         return simplejpeg.decode_jpeg(data, "RGB", strict=True)
     except ValueError as complaint:

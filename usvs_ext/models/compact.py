@@ -26,6 +26,12 @@ class Factored7x7(nn.Sequential):
         )
 
 
+def height_ramp(slope: Tensor, like: Tensor) -> Tensor:
+    """For each channel of a map, from minus its slope in the top row to its slope in the last."""
+    rows = torch.linspace(-1, 1, like.shape[2], device=like.device)[:, None]
+    return (slope * rows).to(like.dtype)
+
+
 class SteppedDecoder(nn.Module):
     """Takes the deep map through stride 8 on its way to the paper's decoder.
 
@@ -42,8 +48,7 @@ class SteppedDecoder(nn.Module):
         self.last = last
 
     def forward(self, low: Tensor, middle: Tensor, deep: Tensor) -> Tensor:
-        rows = torch.linspace(-1, 1, deep.shape[2], device=deep.device)[:, None]
-        deep = upsample(deep + (self.slope * rows).to(deep.dtype), middle.shape[2:])
+        deep = upsample(deep + height_ramp(self.slope, deep), middle.shape[2:])
         x = self.join(torch.cat([middle, deep], dim=1))
         for layer in self.context:
             x = x + layer(x)

@@ -5,10 +5,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from usvs_ext import ops
-from usvs_ext.nn.hooks import fixed_statistics, has_hooks
+from usvs_ext.nn.hooks import fixed_statistics, has_hooks, weights_and_biases
 from usvs_ext.nn.layers import pointwise
 from usvs_ext.ops.axis import pool_for_gating
-from usvs_ext.ops.whole_block import try_whole_block
+from usvs_ext.ops.whole_block import is_plain_inference, layers_fit, run_whole_block
 
 
 class CoordAttention(nn.Module):
@@ -34,12 +34,15 @@ class CoordAttention(nn.Module):
         return ops.axis_gate(x, no_gate, column_gate, row_gate, product=True)
 
     def _in_one_call(self, x: Tensor) -> Tensor | None:
+        if not is_plain_inference(x, gpu=False):
+            return None
         first, norm, rows, columns = self.conv1, self.bn1, self.conv_h, self.conv_w
         statistics = fixed_statistics(norm)
         if statistics[0] is None or has_hooks(first, rows, columns):
             return None
-        weight, last = first.weight, (rows.weight, rows.bias, columns.weight, columns.bias)
-        layers = weight, first.bias, *statistics, *last
-        c, hidden = x.shape[1], len(weight)
-        sizes = hidden * c, *[hidden] * 5, *[c * hidden, c] * 2
-        return try_whole_block("coordinate_attention", x, layers, sizes, norm.eps)
+        layers = *weights_and_biases(first), *statistics, *weights_and_biases(rows, columns)
+        c, hidden = x.shape[1], len(statistics[0])
+        shapes = (hidden, c, 1, 1), *[(hidden,)] * 5, *[(c, hidden, 1, 1), (c,)] * 2
+        if not layers_fit(x, layers, shapes):
+            return None
+        return run_whole_block("coordinate_attention", x, layers, norm.eps)

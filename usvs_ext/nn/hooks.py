@@ -11,10 +11,18 @@ def has_hooks(*layers: nn.Module) -> bool:
     return False
 
 
+def weights_and_biases(*layers: nn.Module) -> list[Tensor | None]:
+    """Each one's weight and then its bias, with None for what isn't a plain parameter."""
+    found: list[Tensor | None] = []
+    for layer in layers:
+        # A module's attribute lookup takes a microsecond, and a whole block only a few dozen.
+        found += layer._parameters.get("weight"), layer._parameters.get("bias")
+    return found
+
+
 def fixed_statistics(norm: nn.Module) -> tuple[Tensor | None, ...]:
     """The mean, variance, weight and bias of a plain BatchNorm in inference; else four Nones."""
     if type(norm) is not nn.BatchNorm2d or norm.training or has_hooks(norm):
         return (None,) * 4
-    # A module's attribute lookup takes a microsecond, and these calls only a few dozen.
-    held, learned = norm._buffers, norm._parameters
-    return held["running_mean"], held["running_var"], learned.get("weight"), learned.get("bias")
+    held = norm._buffers
+    return held["running_mean"], held["running_var"], *weights_and_biases(norm)

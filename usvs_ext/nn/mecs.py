@@ -9,10 +9,15 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from usvs_ext import ops
-from usvs_ext.nn.hooks import has_hooks
+from usvs_ext.nn.hooks import has_hooks, weights_and_biases
 from usvs_ext.nn.layers import pointwise
+from usvs_ext.ops.whole_block import is_plain_inference, layers_fit, run_whole_block
 
 STRIPS = ((1, 7), (7, 1), (1, 11), (11, 1), (1, 21), (21, 1))
+MOST_FUSED_HIDDEN = 256
+"""``kMostMecsHidden`` of csrc/mecs/mecs.h."""
+MOST_FUSED_PRODUCTS = 1 << 29
+"""With more multiplications in the 1×1, cuBLAS saves more time than fewer launches do."""
 
 
 class MedianChannelGate(nn.Module):
@@ -56,6 +61,8 @@ def cross_filters(local: Any, strips: Iterable[Any]) -> Tensor:
 def _attend(
     x: Tensor, gate: nn.Module, local: nn.Conv2d, strips: nn.ModuleList, project: nn.Conv2d
 ) -> Tensor:
+    if (y := _in_one_call(x, gate, local, strips, project)) is not None:
+        return y
     a = x * gate(x)
     if has_hooks(local, *strips):
         near = local(a)
@@ -63,6 +70,28 @@ def _attend(
     else:
         spread = ops.depthwise_cross(a, cross_filters(local, strips))
     return pointwise(spread, project) * a
+
+
+def _in_one_call(
+    x: Tensor, gate: nn.Module, local: nn.Conv2d, strips: nn.ModuleList, project: nn.Conv2d
+) -> Tensor | None:
+    if type(gate) is not MedianChannelGate or not is_plain_inference(x, gpu=True):
+        return None
+    convolutions = gate.fc1, gate.fc2, local, *strips, project
+    c, hidden = x.shape[1], convolutions[0].out_channels
+    if hidden > MOST_FUSED_HIDDEN or x.numel() * c > MOST_FUSED_PRODUCTS:
+        return None
+    layers, shapes = tuple(weights_and_biases(*convolutions)), _layer_shapes(c, hidden)
+    if has_hooks(gate, *convolutions) or len(layers) != len(shapes):
+        return None
+    return run_whole_block("mecs", x, layers) if layers_fit(x, layers, shapes) else None
+
+
+@functools.cache
+def _layer_shapes(c: int, hidden: int) -> list[tuple[int, ...]]:
+    depthwise = [(c, 1, *size) for size in ((5, 5), *STRIPS)]
+    weights = (hidden, c, 1, 1), (c, hidden, 1, 1), *depthwise, (c, c, 1, 1)
+    return [shape for weight in weights for shape in (weight, weight[:1])]
 
 
 class MECS(nn.Module):

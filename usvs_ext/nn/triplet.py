@@ -8,7 +8,7 @@ from usvs_ext import ops
 from usvs_ext.nn.hooks import fixed_statistics, has_hooks
 from usvs_ext.nn.layers import Conv7x7
 from usvs_ext.ops.axis import pool_for_gating
-from usvs_ext.ops.whole_block import try_whole_block
+from usvs_ext.ops.whole_block import is_plain_inference, layers_fit, run_whole_block
 
 
 class TripletAttention(nn.Module):
@@ -30,6 +30,8 @@ class TripletAttention(nn.Module):
         return ops.axis_gate(x, of_c, of_h, of_w, product=False)
 
     def _in_one_call(self, x: Tensor) -> Tensor | None:
+        if not is_plain_inference(x, gpu=False):
+            return None
         gates: Any = self.gates
         layers: list[Tensor | None] = []
         eps = None
@@ -39,6 +41,6 @@ class TripletAttention(nn.Module):
             if statistics[0] is None or has_hooks(gate, conv) or eps not in (None, norm.eps):
                 return None
             layers, eps = [*layers, conv.weight, *statistics], norm.eps
-        return try_whole_block(
-            "triplet_attention", x, tuple(layers), (98, 1, 1, 1, 1) * 3, norm.eps
-        )
+        if not layers_fit(x, tuple(layers), [(1, 2, 7, 7), *[(1,)] * 4] * 3):
+            return None
+        return run_whole_block("triplet_attention", x, tuple(layers), eps)

@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from usvs_ext import reference
-from usvs_ext.ops.launch import launch, needs_twin
+from usvs_ext.ops.launch import launch, must_be_plain
 from usvs_ext.ops.registry import autocast, define, register_batching, register_gradient
 from usvs_ext.ops.tensors import check_beside, check_map, empty_map, real_dtype
 
@@ -11,12 +11,12 @@ FILTER_COLUMNS = 25 + 1 + 21 + 21 + 1
 
 
 def depthwise_cross(x: Tensor, filters: Tensor) -> Tensor:
-    """A depthwise 5×5, then the sum of a depthwise 1×21 and 21×1 of that. Plain torch on CUDA.
+    """A depthwise 5×5, then the sum of a depthwise 1×21 and 21×1 of that.
 
     ``filters`` has a row for each channel: the 5×5, its bias, the 1×21, the 21×1, their bias.
     """
     x, filters = autocast(x, filters)
-    if needs_twin(x):
+    if must_be_plain():
         return reference.depthwise_cross(x, filters)
     return _cross(x, filters)
 

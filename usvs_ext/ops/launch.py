@@ -13,7 +13,8 @@ from torch.onnx import is_in_onnx_export
 from usvs_ext import native
 
 NO_CUDA_BUILD = f"usvs-ext was built without CUDA. {native._C.rebuild_advice}"
-GPU_DEVICES = ("cuda",)
+EMULATING = False
+"""The tests set this to send CPU tensors down the CUDA routes."""
 _DTYPES = {getattr(torch, name): code for code, name in enumerate(native.DTYPES)}
 _twins_wanted = 0  # a plain number, as torch's tracer can't read a ContextVar
 
@@ -31,7 +32,7 @@ def use_twins() -> Iterator[None]:
 
 def on_gpu(x: Tensor) -> bool:
     """Whether ops on ``x`` take their CUDA routes."""
-    return x.device.type in GPU_DEVICES
+    return x.is_cuda or (EMULATING and x.is_cpu)
 
 
 def needs_twin(x: Tensor) -> bool:
@@ -57,11 +58,16 @@ def launch(kernel: str, first: Tensor, *rest: Any) -> None:
     """Run a kernel on the device of ``first``. An empty ``first`` means that there is no work."""
     if first.numel() == 0:
         return
-    arguments = _describe((first, *rest))
     if on_gpu(first):
-        _launch_cuda(kernel, first.device, arguments)
+        launch_on(first.device, kernel, first, *rest)
     else:
-        getattr(native.cpu, kernel)(native._C.Context(torch.get_num_threads()), *arguments)
+        context = native._C.Context(torch.get_num_threads())
+        getattr(native.cpu, kernel)(context, *_describe((first, *rest)))
+
+
+def launch_on(device: torch.device, kernel: str, *arguments: Any) -> None:
+    """Put a CUDA kernel on torch's current stream for ``device``."""
+    _launch_cuda(kernel, device, _describe(arguments))
 
 
 def _describe(arguments: tuple[Any, ...]) -> list[Any]:
@@ -76,9 +82,10 @@ def _describe(arguments: tuple[Any, ...]) -> list[Any]:
 def _launch_cuda(kernel: str, device: torch.device, arguments: list[Any]) -> None:
     if not native._C.cuda_architectures:
         raise RuntimeError(NO_CUDA_BUILD)
-    with torch.cuda.device(device):
-        stream = torch.cuda.current_stream().cuda_stream
-        context = native._C.Context(device.index, stream, scratch_allocator(device))
+    index = device.index or 0
+    with torch.cuda.device(index):
+        stream = torch.cuda.current_stream(index).cuda_stream
+        context = native._C.Context(index, stream, scratch_allocator(device))
         getattr(native._C.cuda, kernel)(context, *arguments)
 
 

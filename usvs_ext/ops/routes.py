@@ -1,18 +1,34 @@
 """Choosing by measurement between our CUDA kernel and a route through cuDNN."""
 
+import functools
 import statistics
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import pairwise
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 
-Route = Callable[[], None]
+from usvs_ext.ops.launch import launch_on
+
+T = TypeVar("T")
 
 REPEATS = 10
-_own_is_faster: dict[Hashable, bool] = {}
+MOST_CYCLES_IN_MILLISECOND = 3_000_000
+LONGEST_HOLD_MILLISECONDS = 20
+LEAST_CAPABILITY = {torch.float16: (7, 5), torch.bfloat16: (8, 0), torch.float32: (8, 0)}
+
+
+class Cost(NamedTuple):
+    """A route's milliseconds when the host launches it, and when a graph replays it."""
+
+    called: float
+    replayed: float
+
+
+_costs: dict[Hashable, tuple[Cost, Cost]] = {}
 _forced = ContextVar("forced", default=False)
 
 
@@ -26,26 +42,41 @@ def prefer_own_kernels() -> Iterator[None]:
         _forced.reset(token)
 
 
+def has_tensor_cores(x: Tensor) -> bool:
+    """Whether the GPU that holds ``x`` has tensor cores for its type that our kernels can use."""
+    return x.dtype in LEAST_CAPABILITY and _capability(x.device) >= LEAST_CAPABILITY[x.dtype]
+
+
 def tensor_cores_take(x: Tensor) -> bool:
-    """Whether the GPU's tensor cores take this type, and torch's TF32 switch allows it."""
-    if x.dtype == torch.float64 or (x.dtype == torch.float32 and not _tf32_is_allowed()):
-        return False
-    return torch.cuda.get_device_capability(x.device)[0] >= (7 if x.dtype == torch.float16 else 8)
+    """The same, if for float32 torch's switch also allows the rounding of TF32."""
+    return has_tensor_cores(x) and (x.dtype != torch.float32 or _tf32_is_allowed())
 
 
-def run_faster(own: Route, library: Route, key: Hashable, device: torch.device) -> None:
+def run_faster(
+    own: Callable[[], T], library: Callable[[], T], key: Hashable, device: torch.device
+) -> T:
     """Run one of two routes to the same result. Both are timed the first time that ``key`` comes.
 
-    Deterministic mode always takes the library's, as timings vary. A graph capture can't time
-    anything, and takes the library's unless an earlier call has chosen.
+    Deterministic mode always takes the library's, as timings vary. A graph capture takes the one
+    that replays faster. It can't time anything, so it takes the library's for a new ``key``.
     """
     if _forced.get():
         return own()
     if torch.are_deterministic_algorithms_enabled() or torch.backends.cudnn.deterministic:
         return library()
-    if key not in _own_is_faster and not torch.cuda.is_current_stream_capturing():
-        _own_is_faster[key] = _milliseconds(own, device) < _milliseconds(library, device)
-    (own if _own_is_faster.get(key) else library)()
+    capturing = torch.cuda.is_current_stream_capturing()
+    if (costs := _costs.get(key)) is None:
+        if capturing:
+            return library()
+        costs = _costs[key] = _measure(own, device), _measure(library, device)
+    ours, theirs = costs
+    own_wins = ours.replayed < theirs.replayed if capturing else ours.called < theirs.called
+    return own() if own_wins else library()
+
+
+@functools.cache
+def _capability(device: torch.device) -> tuple[int, int]:
+    return torch.cuda.get_device_capability(device)
 
 
 def _tf32_is_allowed() -> bool:
@@ -54,8 +85,17 @@ def _tf32_is_allowed() -> bool:
     return conv.fp32_precision == "tf32" if conv else torch.backends.cudnn.allow_tf32
 
 
-def _milliseconds(route: Route, device: torch.device) -> float:
+def _measure(route: Callable[[], object], device: torch.device) -> Cost:
     route()  # loads kernels and lets cuDNN plan
+    called = _median_milliseconds(route, device)
+    # Launches that wait behind a busy stream run back to back, as a graph's do. A real capture
+    # would make it an error for the caller's other threads to synchronise.
+    hold = min(called * REPEATS, LONGEST_HOLD_MILLISECONDS)
+    launch_on(device, "hold_stream", round(hold * MOST_CYCLES_IN_MILLISECOND))
+    return Cost(called, _median_milliseconds(route, device))
+
+
+def _median_milliseconds(route: Callable[[], object], device: torch.device) -> float:
     stream = torch.cuda.current_stream(device)
     marks = [torch.cuda.Event(enable_timing=True) for _ in range(REPEATS + 1)]
     marks[0].record(stream)

@@ -1,4 +1,4 @@
-"""A whole attention block as one call, for plain inference on the CPU."""
+"""A whole attention block as one call, for plain inference."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,26 +6,40 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from usvs_ext.ops.launch import launch, needs_twin
+from usvs_ext.ops.launch import launch, must_be_plain, on_gpu
 from usvs_ext.ops.registry import is_ordinary, needs_gradient
+from usvs_ext.ops.routes import has_tensor_cores
 from usvs_ext.ops.tensors import empty_map
 
+Layers = tuple[Tensor | None, ...]
+"""A block's weights, in the order that its kernel's header lists them."""
 
-def try_whole_block(
-    kernel: str, x: Tensor, layers: tuple[Any, ...], sizes: Sequence[int], eps: float
-) -> Tensor | None:
-    """The result, or None if this is no case for the kernel and the layers must run one by one.
 
-    ``layers`` is as csrc/axis_attention/axis_attention.h lists it, with these numbers of values.
+def is_plain_inference(x: Tensor, gpu: bool) -> bool:
+    """Whether ``x`` could go through a kernel for the GPU, or else through one for the CPU."""
+    if on_gpu(x) != gpu or not is_ordinary((x,)) or needs_gradient((x,)) or must_be_plain():
+        return False
+    if x.dim() != 4 or torch.is_autocast_enabled("cuda" if x.is_cuda else "cpu"):
+        return False
+    return x.numel() > 0 and has_tensor_cores(x) if gpu else x.dtype is torch.float32
+
+
+def layers_fit(x: Tensor, layers: Layers, shapes: Sequence[tuple[int, ...]]) -> bool:
+    """Whether each is there, with its shape and the type and device of ``x``, and is not learning.
+
+    If not, the block's layers must run one by one.
     """
-    tensors = x, *layers
-    if needs_twin(x) or torch.is_autocast_enabled("cpu") or not is_ordinary(tensors):
-        return None
-    if needs_gradient(tensors) or x.dtype is not torch.float32 or x.dim() != 4:
-        return None
-    for t, size in zip(layers, sizes, strict=True):
-        if t is None or t.numel() != size or t.dtype is not torch.float32 or not t.is_cpu:
-            return None
+    if not is_ordinary(layers) or needs_gradient(layers):
+        return False
+    dtype, device = x.dtype, x.get_device()
+    for t, shape in zip(layers, shapes, strict=True):
+        if t is None or t.shape != shape or t.dtype is not dtype or t.get_device() != device:
+            return False
+    return True
+
+
+def run_whole_block(kernel: str, x: Tensor, layers: Layers, *settings: Any) -> Tensor:
+    """The block's result, once both checks above have passed."""
     out = empty_map(x)
-    launch(kernel, x, layers, eps, out)
+    launch(kernel, x, layers, *settings, out)
     return out

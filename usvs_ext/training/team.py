@@ -9,6 +9,7 @@ from datetime import timedelta
 import torch
 import torch.distributed as dist
 
+from usvs_ext import native
 from usvs_ext.devices import pick_device
 
 
@@ -33,12 +34,15 @@ class Team:
 @contextmanager
 def join_team(device: str) -> Iterator[Team]:
     """Join the processes that the launcher's environment names, if there are any."""
-    where = pick_device(device)
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield Team(where)
+        yield Team(pick_device(device))
         return
-    if where.type == "cuda":
-        where = pick_device(f"cuda:{os.environ['LOCAL_RANK']}")
+    # All must be on one kind of device, so here a GPU that fails its check is an error.
+    name = native.check_device_name(device)
+    has_gpus = torch.cuda.is_available() and native._C.cuda_architectures
+    on_gpu = has_gpus if name == "auto" else name != "cpu"
+    where = pick_device(f"cuda:{os.environ['LOCAL_RANK']}" if on_gpu else "cpu")
+    if on_gpu:
         torch.cuda.set_device(where)
     # The others wait while the first validates, which on a large set takes long.
     dist.init_process_group("nccl" if where.type == "cuda" else "gloo", timeout=timedelta(hours=2))

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import torch
 from PIL import Image
 
-from usvs_ext import ops
 from usvs_ext.data.labels import Labels
 from usvs_ext.data.samples import Sample
 from usvs_ext.evaluation.confusion import Confusion
+from usvs_ext.inference import stages
 from usvs_ext.media.sheets import thumbnail, tint
 from usvs_ext.model_info import ModelInfo
 from usvs_ext.models import Network, fold_for_inference
@@ -28,7 +28,7 @@ def validate(
     for i, sample in enumerate(samples):
         truth = sample.read(labels)
         scores = model.scores(prepare(torch.from_numpy(truth.picture).to(device)))
-        mask = ops.resize_argmax(scores, truth.mask.shape)[0].cpu().numpy()
+        mask = stages.decide(scores[0].cpu().numpy(), truth.picture, None, info)
         confusion.add(truth.mask, mask)
         if i % -(-len(samples) // SHOWN) == 0:
             for caption, ids in ((sample.name, truth.mask), ("predicted", mask)):

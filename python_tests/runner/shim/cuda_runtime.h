@@ -1,11 +1,13 @@
 // As much of CUDA as the kernels use, on the fibers of fibers.h.
 #pragma once
 
+#include <chrono>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
 #include <utility>
 
+#include "common/half.h"
 #include "fibers.h"
 
 #define __device__
@@ -27,6 +29,14 @@ struct alignas(16) uint4 {
   unsigned x, y, z, w;
 };
 
+struct alignas(8) uint2 {
+  unsigned x, y;
+};
+
+inline float rsqrtf(float value) { return 1 / std::sqrt(value); }
+inline float __uint_as_float(unsigned bits) { return usvs::bit_cast<float>(bits); }
+inline unsigned __float_as_uint(float value) { return usvs::bit_cast<unsigned>(value); }
+inline int64_t clock64() { return std::chrono::steady_clock::now().time_since_epoch().count(); }
 inline int __clz(unsigned bits) { return bits ? __builtin_clz(bits) : 32; }
 inline int __ffs(unsigned bits) { return __builtin_ffs(bits); }
 
@@ -114,6 +124,7 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, Kernel*) {
 }
 
 inline cudaError_t cudaMemsetAsync(void* memory, int value, size_t bytes, cudaStream_t) {
+  ++shim::launches;
   std::memset(memory, value, bytes);
   return cudaSuccess;
 }

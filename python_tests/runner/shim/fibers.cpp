@@ -13,9 +13,12 @@
 #include <string_view>
 #include <vector>
 
-dim3 threadIdx, blockIdx;
+dim3 threadIdx, blockIdx, blockDim;
 
 namespace shim {
+
+int launches;
+
 namespace {
 
 constexpr int kMostThreads = 1024, kWarp = 32, kStackBytes = 1 << 17;
@@ -75,7 +78,8 @@ void run(unsigned blocks, unsigned threads, const std::function<void()>& kernel)
     fail("the launch is outside CUDA's limits");
   }
   while (fibers_made < int(threads)) make_fiber();
-  current_kernel = &kernel, block_size = threads;
+  ++launches;
+  current_kernel = &kernel, blockDim.x = block_size = threads;
   std::vector<unsigned> order(blocks);
   std::iota(order.begin(), order.end(), 0);
   std::shuffle(order.begin(), order.end(), chance);

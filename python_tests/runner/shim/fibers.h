@@ -10,9 +10,11 @@ struct dim3 {
   dim3(unsigned x = 1) : x(x) {}
 };
 
-extern dim3 threadIdx, blockIdx;
+extern dim3 threadIdx, blockIdx, blockDim;
 
 namespace shim {
+
+extern int launches;  // of kernels and memsets
 
 [[noreturn]] void fail(const char* reason);
 

@@ -1,0 +1,40 @@
+"""What the engines that work on the host's arrays have in common."""
+
+import importlib.util
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from usvs_ext.errors import InputError
+from usvs_ext.model_info import ModelInfo
+
+ENGINES = ("openvino", "onnxruntime", "torch")
+Floats = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Engine:
+    """A loaded network. ``run`` maps a (1, 3, H, W) input to (1, K, h, w) logits."""
+
+    info: ModelInfo
+    run: Callable[[Floats], Floats]
+    shares_cores: bool = False
+    """Whether its threads take over the work of one that is held up, so SLIC can run beside it."""
+
+
+def is_installed(engine: str) -> bool:
+    """Found out without importing it."""
+    return importlib.util.find_spec(engine) is not None
+
+
+def check_shapes(shapes: list[list[int]], info: ModelInfo, path: Path) -> None:
+    """Refuse an ONNX file unless it has the one input and the one output that it states."""
+    if not (
+        [len(shape) for shape in shapes] == [4, 4]
+        and shapes[0] == [1, 3, *info.size]
+        and shapes[1][:2] == [1, len(info.classes)]
+    ):
+        raise InputError(f"{path}: its inputs and outputs, {shapes}, don't fit its metadata")
