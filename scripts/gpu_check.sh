@@ -1,36 +1,59 @@
 #!/usr/bin/env bash
 # Builds for the GPU in this machine, tests, runs compute-sanitizer and benchmarks, with no network.
-# The active Python needs the package's dependencies and its `dev` and `benchmark` extras.
+# Name steps to run only those. docs/development.md says what each needs.
 set -uo pipefail
 cd "$(dirname "$0")/.."
-export USVS_CUDA=ON PYTHONPATH=$PWD
-summary=()
+export USVS_CUDA=ON PYTHONUNBUFFERED=1 PYTHONPATH=$PWD${PYTHONPATH:+:$PYTHONPATH}
+logs=${USVS_LOGS:-build/gpu/logs}
+pytest=(python3 -m pytest -q --tb=short)
+kernel_tests=(python_tests/test_{values,median_pool,slic,recolor,layers,cuda}.py)
+benchmarks=(benchmarks/test_{frame,pooling,blocks}.py --device cuda --benchmark-disable
+  -k "test_gpu or mecs or gcsa or (pooling and normal)")
 
-step() { # a name, a limit in seconds, and a command
-  local start=$SECONDS verdict=ok
-  timeout --signal=INT "$2" "${@:3}" || verdict="FAILED ($?)"
-  summary+=("$(printf '%-10s %4d s  %s' "$1" $((SECONDS - start)) "$verdict")")
-  [[ $verdict == ok ]]
+# In seconds. With the waits for a kill they add up to nine and a half minutes.
+declare -A limits=([build]=100 [kernels]=50 [network]=80 [memcheck]=45 [racecheck]=45 [compile]=70
+  [benchmarks]=165)
+steps=(build kernels network memcheck racecheck compile benchmarks)
+(($#)) && steps=("$@")
+
+build() {
+  cmake -S . -B build/gpu -DCMAKE_BUILD_TYPE=Release -DPython_EXECUTABLE="$(command -v python3)" \
+    -Dpybind11_DIR="$(python3 -m pybind11 --cmakedir)" &&
+    cmake --build build/gpu -j "$(nproc)" && cmake --install build/gpu --prefix . &&
+    python3 -c "import sys, usvs_ext.devices as d; sys.exit(d.why_no_cuda())" # or tests would skip
 }
 
-report() {
-  printf '%s\n' "" "${summary[@]}"
-  [[ ${summary[*]} != *FAILED* ]]
-  exit
+kernels() { "${pytest[@]}" -m gpu "${kernel_tests[@]}"; }
+
+network() {
+  "${pytest[@]}" -m gpu python_tests/test_{gpu_frame,nn,contract,training}.py \
+    -k "not (compile or opcheck)"
 }
 
-step configure 30 cmake -S . -B build/gpu -DCMAKE_BUILD_TYPE=Release \
-  -DPython_EXECUTABLE="$(command -v python3)" -Dpybind11_DIR="$(python3 -m pybind11 --cmakedir)" || report
-step build 120 cmake --build build/gpu -j "$(nproc)" || report
-step install 10 cmake --install build/gpu --prefix . || report
-
-step tests 150 python3 -m pytest -q -m gpu -k "not compile and not opcheck"
 # Without torch's cache each tensor is an allocation of its own, whose edges memcheck can see.
-for tool in memcheck racecheck; do
-  step $tool 60 env PYTORCH_NO_CUDA_MEMORY_CACHING=1 \
-    compute-sanitizer --tool $tool --error-exitcode 1 --kernel-name kns=usvs \
-    python3 -m pytest -q -m gpu -k "test_fused_attention and not size or worked or large_planes or (equal_the_twins and scene)"
+sanitize() {
+  PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --tool "$1" --error-exitcode 1 \
+    --kernel-name kns=usvs "${pytest[@]}" -m gpu "${kernel_tests[@]}" python_tests/test_nn.py \
+    -k "test_layers or one_call or several_tiles or test_fused_attention[ or planes or squares or scene"
+}
+memcheck() { sanitize memcheck; }
+racecheck() { sanitize racecheck; }
+
+# One by one, the peers would take most of the benchmarks' time to compile.
+compile() { "${pytest[@]}" "${benchmarks[@]}" --warm-up -n logical; }
+benchmarks() { "${pytest[@]}" "${benchmarks[@]}" --tb=line; }
+
+mkdir -p "$logs"
+status=0
+for step in "${steps[@]}"; do
+  [[ -v limits[$step] ]] || { echo "no such step: $step" >&2 && exit 2; }
+  start=$SECONDS verdict=ok
+  # Only SIGKILL ends a process that waits for a hung kernel.
+  timeout --kill-after=2 "${limits[$step]}" \
+    bash -c "$(declare -p pytest kernel_tests benchmarks; declare -f); $step" >"$logs/$step.log" 2>&1 ||
+    { verdict="FAILED ($?)" status=1; }
+  printf '%-10s %4d s  %-12s %s\n' "$step" $((SECONDS - start)) "$verdict" "$(tail -n 1 "$logs/$step.log")"
+  [[ $step == build && $status == 1 ]] && break
 done
-step benchmarks 170 python3 -m pytest benchmarks -q --device cuda --benchmark-disable --tb=line \
-  -k "test_frame.py or ((mecs or gcsa) and cl) or (16x128 and normal)" "$@"
-report
+echo "The logs, and the benchmarks' table, are in $logs"
+exit $status
