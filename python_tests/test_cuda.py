@@ -1,8 +1,10 @@
 """What is particular to the CUDA kernels: their build, their barriers and the choice of route."""
 
+import os
 import re
 import shutil
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -126,22 +128,52 @@ def test_the_emulator_notices_an_overrun():
         launch.launch("median_pool", torch.randn(2, 1, 4, 4), short, short, short)
 
 
-@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
-@pytest.mark.parametrize("architecture", ["sm_75", "sm_80", "sm_87", "sm_90", "newest"])
-def test_kernels_fit_each_architecture(architecture, tmp_path):
+@pytest.mark.parametrize(
+    ("nvcc", "architecture"),
+    [
+        *(("nvcc", name) for name in ("sm_75", "sm_80", "sm_87", "sm_90", "newest")),
+        (os.environ.get("USVS_NVCC_12", "nvcc-12"), "sm_87"),  # as on a Jetson Orin
+    ],
+)
+def test_kernels_fit_each_architecture(nvcc, architecture, tmp_path):
+    if not shutil.which(nvcc):
+        pytest.skip(f"needs {nvcc}")
     if architecture == "newest":
-        known = subprocess.check_output(["nvcc", "--list-gpu-code"], text=True)
+        known = subprocess.check_output([nvcc, "--list-gpu-code"], text=True)
         architecture = f"sm_{max(map(int, re.findall(r'sm_([0-9]+)', known)))}"
 
     def compile_one(source):
         options = f"-std=c++17 -cubin -arch={architecture} -Xptxas=-v -Werror=all-warnings".split()
-        command = ["nvcc", *options, "-I", CSRC, source, "-o", tmp_path / source.name]
+        command = [nvcc, *options, "-I", CSRC, source, "-o", tmp_path / source.name]
         return subprocess.check_output(command, stderr=subprocess.STDOUT, text=True)
 
     with ThreadPoolExecutor() as pool:
         report = "".join(pool.map(compile_one, CSRC.glob("*/*.cu")))
     assert set(re.findall(r"(\d+) bytes (?:spill|stack frame)", report)) == {"0"}
     assert max(map(int, re.findall(r"(\d+) bytes smem", report))) <= STATIC_SHARED_LIMIT
+
+
+def test_the_kernels_tests_need_only_torch_numpy_and_pytest():
+    script = (CSRC.parent / "scripts" / "gpu_check.sh").read_text()
+    names = re.search(r"kernel_tests=.*\{(.*)\}", script)[1].split(",")
+    absent = ["av", "simplejpeg", "cv2", "PIL", "hypothesis", "skimage", "timm", "typer", "yaml"]
+    program = f"import sys, pytest; sys.modules.update(dict.fromkeys({absent})); pytest.main()"
+    files = [Path(__file__).with_name(f"test_{name}.py") for name in names]
+    run = subprocess.run(
+        [
+            sys.executable,
+            "-c",
+            program,
+            "-q",
+            "-k",
+            "worked and baseline and not san",
+            *files,
+        ],
+        env=os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert re.search(r"^\d+ passed, \d+ deselected", run.stdout, re.M), run.stdout + run.stderr
 
 
 def test_a_build_without_cuda_says_how_to_rebuild(monkeypatch):

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from importlib.metadata import requires
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import onnx
 import pytest
 import torch
 from drawn import save, scene, write_set
+from packaging.requirements import Requirement
 from torch import nn
 
 from usvs_ext import InputError, Segmenter, reference
@@ -47,6 +49,7 @@ def test_an_exported_network_is_folded_and_describes_itself(tmp_path, options):
     info = ModelInfo(options=options, size=(64, 96), refine="safe", strength=(0, 1, 2))
     save_model(model, info, tmp_path / "m.safetensors")
     export(tmp_path / "m.safetensors", tmp_path / "m.onnx", size=(70, 90), sensitivity=1)
+    assert 0 not in sorting(onnx.load(tmp_path / "m.onnx"))
     graph = onnx.load(tmp_path / "m.onnx").graph
     assert {node.domain for node in graph.node} == {""}
     assert not {node.op_type for node in graph.node} & {"BatchNormalization"}
@@ -85,6 +88,7 @@ def test_the_median_of_a_large_map_is_exact_within_tensorrts_limit(tmp_path):
         import_onnxruntime().InferenceSession(tmp_path / "m.onnx").run(None, {"x": x.numpy()})
     )
     assert np.array_equal(found[..., 0, 0], x.flatten(2).median(2).values)
+    assert 0 not in sorting(onnx.load(tmp_path / "m.onnx"))
     graph = onnx.load(tmp_path / "m.onnx").graph
     counts = {node.input[1] for node in graph.node if node.op_type == "TopK"}
     assert (
@@ -96,6 +100,7 @@ def test_int8_reports_what_it_costs(tmp_path, usvs):
     data, out = write_set(tmp_path / "data"), tmp_path / "m.onnx"
     status, text, _ = usvs("export", "bundled", "--out", out, "--int8", data, "--size", "128x192")
     assert (status, "int8" in text, "small obstacles found" in text) == (0, True, True)
+    assert sorting(onnx.load(out)) == {0}
     assert sum(node.op_type == "QuantizeLinear" for node in onnx.load(out).graph.node) > 30
     picture = scene(9).picture
     expected = Segmenter(size=(128, 192))(picture).mask
@@ -139,11 +144,33 @@ def test_a_gpu_takes_our_kernels_and_without_torch_the_onnx_providers(monkeypatc
     monkeypatch.setattr(choice, "_has_gpu_driver", lambda: True)
     monkeypatch.setattr(choice, "gpu_providers", lambda: ["TensorrtExecutionProvider"])
     monkeypatch.setattr(choice.native._C, "cuda_architectures", "87")
-    monkeypatch.setattr("usvs_ext.devices.why_no_cuda", lambda: None)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr("usvs_ext.devices.why_no_cuda", lambda name: None)
     assert choice.choose(None, "auto", "auto", None)[1:] == ("torch", "cuda")
     monkeypatch.setattr(choice, "is_installed", lambda name: name != "torch")
-    assert choice.choose(None, "auto", "auto", None) == (BUNDLED_ONNX, "onnxruntime", "auto")
+    assert choice.choose(None, "auto", "auto", None) == (BUNDLED_ONNX, "onnxruntime", "cuda")
+
+
+def test_with_no_onnx_engine_the_bundled_model_runs_on_torch(monkeypatch):
+    monkeypatch.setattr(choice, "is_installed", lambda name: name == "torch")
+    assert choice.choose(None, "auto", "cpu", None, brief=True)[1:] == ("torch", "cpu")
+
+
+def test_an_install_on_a_jetson_keeps_nvidias_builds():
+    needs = {need.name: need for need in map(Requirement, reversed(requires("usvs-ext")))}
+    assert "2.5.0a0+872d972e41.nv24.08" in needs["torch"].specifier
+    assert "1.26.4" in needs["numpy"].specifier
+    wanted = needs["onnxruntime"].marker.evaluate
+    assert not wanted({"platform_release": "5.15.148-tegra"})
+    assert wanted({"platform_release": "6.6.51+rpt-rpi-2712"})
+
+
+def test_only_float_files_sort_their_medians_for_tensorrt():
+    assert [sorting(onnx.load(path)) for path in (BUNDLED_ONNX, BUNDLED_INT8)] == [{1}, {0}]
+
+
+def sorting(model):
+    nodes = [node for node in model.graph.node if node.op_type == "TopK"]
+    return {a.i for node in nodes for a in node.attribute if a.name == "sorted"}
 
 
 @pytest.mark.parametrize("engine", ["onnxruntime", "openvino"])

@@ -151,3 +151,20 @@ def test_input_past_a_limit_is_refused_in_little_memory(
             file.truncate(8 << 30)  # a hole, which takes no room
     status, errors = limited("RLIMIT_DATA", 600 << 20, *command.split())
     assert (status, words in errors) == (2, True), errors
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "CUDA out of memory. Tried to allocate 20.00 MiB",
+        "usvs-ext: CUDA error: out of memory",
+        "CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`",
+    ],
+)
+def test_a_full_gpu_ends_in_a_message(usvs, monkeypatch, tmp_path, message):
+    def fail(*arguments):
+        raise RuntimeError(message)
+
+    monkeypatch.setattr("usvs_ext.inference.stages.prepare", fail)
+    status, _, errors = usvs("demo", "--out", tmp_path / "demo", "--device", "cpu")
+    assert (status, errors.startswith("usvs: the GPU is out of memory")) == (2, True)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from usvs_ext import ops, reference
 from usvs_ext.devices import pick_device
+from usvs_ext.nn import GCSA, MECS
 
 TOLERANCES = {torch.float32: 5e-3, torch.float16: 1e-2, torch.bfloat16: 5e-2}
 """Relative to the largest value. Float32 allows for TF32."""
@@ -26,6 +27,7 @@ def check_ops(device: str = "auto") -> Iterator[tuple[str, bool]]:
         "mean_max_median_pool": (x.relu(),),
         "channel_shuffle": (x, 4),
         "shuffle_gate": (x, normal(*x.shape), 4),
+        "depthwise_cross": (x, normal(64, 69) / 5),
         "conv7x7": (x, *filters[:2]),
     }
     for dtype in TOLERANCES:
@@ -42,6 +44,8 @@ def check_ops(device: str = "auto") -> Iterator[tuple[str, bool]]:
         with ops.prefer_own_kernels():
             agrees = _agrees(name, (x, *filters), where, dtype, backward=False)
         yield f"{name}, {label}", agrees
+        for block in (MECS, GCSA):
+            yield f"{block.__name__}, {label}", _block_agrees(block, x, where, dtype)
 
     pictures = torch.nn.functional.interpolate(normal(2, 3, 9, 12), (96, 128), mode="bicubic")
     pictures = (pictures.sigmoid() * 255).byte()
@@ -50,6 +54,22 @@ def check_ops(device: str = "auto") -> Iterator[tuple[str, bool]]:
     for mode in ("off", "safe", "majority"):
         mask = ops.recolor(scores.to(where), labels.to(where), mode)
         yield f"recolor, {mode}", torch.equal(mask.cpu(), reference.recolor(scores, labels, mode))
+
+
+@torch.no_grad()
+def _block_agrees(
+    kind: type[MECS | GCSA], x: Tensor, device: torch.device, dtype: torch.dtype
+) -> bool:
+    block = kind(x.shape[1]).eval()
+    with ops.use_twins():
+        expected = block(x)
+    with ops.prefer_own_kernels():
+        found = block.to(device, dtype)(x.to(device, dtype))
+    return _is_near(found.cpu().float(), expected, dtype)
+
+
+def _is_near(found: Tensor, expected: Tensor, dtype: torch.dtype) -> bool:
+    return bool((found - expected).abs().max() <= TOLERANCES[dtype] * expected.abs().max())
 
 
 def _agrees(
@@ -70,4 +90,4 @@ def _agrees(
         return [result.detach().cpu().float() for result in results]
 
     pairs = zip(run(ops, device), run(reference, torch.float32), strict=True)
-    return all((a - b).abs().max() <= TOLERANCES[dtype] * b.abs().max() for a, b in pairs)
+    return all(_is_near(found, expected, dtype) for found, expected in pairs)

@@ -171,7 +171,7 @@ USVS_DEVICE void add_over_team(float (&sums)[kFragments][4]) {
 
 // `kPacked` says that is_packed() holds for both x and the weights.
 template <class T, bool kPacked>
-__global__ void __launch_bounds__(kBlock) convolve(Job job) {
+__global__ void __launch_bounds__(kBlock, 4) convolve(Job job) {
   const bool shared = job.team > 1;
   const unsigned tile = shared ? blockIdx.x : blockIdx.x * kWarps + warp();
   const unsigned first_pixel = tile / job.channel_tiles() * kPixels;

@@ -58,7 +58,7 @@ USVS_DEVICE float filter_column(const Job& job, int c, int column) {
 }
 
 template <class T>
-__global__ void __launch_bounds__(kBlock) make_filters(Job job) {
+__global__ void __launch_bounds__(kBlock, 1) make_filters(Job job) {
   __shared__ float hidden[kStatistics][kMostMecsHidden];
   int64_t n = blockIdx.x;
   const int c = take(n, ceil_div(job.gate.c, kWarps)) * kWarps + warp();

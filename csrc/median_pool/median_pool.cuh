@@ -107,23 +107,18 @@ __global__ void __launch_bounds__(kMostThreads<T>)
   const int64_t first = int64_t{blockIdx.x} * together, planes = x.n * x.c;
   const T* source = plane_of<T>(x, lesser(first + slot, planes - 1));
 
-  T values[kKeysOfThread];
-#pragma unroll
-  for (int i = 0; i < kKeysOfThread; ++i) {
-    const unsigned cell = lesser(i * members + member, cells - 1);
-    values[i] = source[cell / width * x.sh + cell % width * x.sw];
-  }
-  for (int i = member; i < kDigits; i += members) counts[slot][i] = 0;
-  if (member == 0) searches[slot] = {};
-
   Key keys[kKeysOfThread], highest = 0;
   RealOf<T> sum = 0;
 #pragma unroll
   for (int i = 0; i < kKeysOfThread; ++i) {
-    keys[i] = Keys<T>::of(values[i]);
+    const unsigned place = i * members + member, cell = lesser(place, cells - 1);
+    const T value = source[cell / width * x.sh + cell % width * x.sw];
+    keys[i] = Keys<T>::of(value);
     highest = greater(highest, keys[i]);
-    if (i * members + member < cells) sum += RealOf<T>(values[i]);
+    sum += place < cells ? RealOf<T>(value) : 0;
   }
+  for (int i = member; i < kDigits; i += members) counts[slot][i] = 0;
+  if (member == 0) searches[slot] = {};
   for (int step = kWarp / 2; step >= together; step /= 2) {
     sum += __shfl_xor_sync(kAllLanes, sum, step);
     highest = greater(highest, __shfl_xor_sync(kAllLanes, highest, step));

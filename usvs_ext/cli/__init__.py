@@ -57,6 +57,8 @@ def main() -> None:
     except Exception as error:
         if isinstance(error, ModuleNotFoundError) and error.name in LEFT_OUT:
             problem = f"this needs {error.name}, which is not installed: `pip install .` adds it"
+        elif isinstance(error, ModuleNotFoundError) and error.name == "onnxruntime":
+            problem = "this needs onnxruntime or onnxruntime-gpu, and neither is installed"
         elif GPU_IS_FULL.search(str(error)):
             problem = (
                 f"the GPU is out of memory: close other programs that use it, or {LESS_MEMORY}"

@@ -38,4 +38,15 @@ def quantize(source: Path, images: Iterator[Floats]) -> onnx.ModelProto:
         )
     finally:
         logging.disable(logging.NOTSET)
-    return onnx.load_model_from_string(target.read_bytes())
+    model = onnx.load_model_from_string(target.read_bytes())
+    _stop_sorting(model)
+    return model
+
+
+def _stop_sorting(model: onnx.ModelProto) -> None:
+    """Only TensorRT needs the medians' TopK sorted, and it takes no file of this kind."""
+    for node in model.graph.node:
+        if node.op_type == "TopK":
+            kept = [attribute for attribute in node.attribute if attribute.name != "sorted"]
+            del node.attribute[:]
+            node.attribute.extend([*kept, onnx.helper.make_attribute("sorted", 0)])

@@ -26,7 +26,7 @@ def median_pool(x: Tensor) -> Tensor:
         while isinstance(rank, int) and rank > MOST_TOP_K:  # a size that is left open isn't an int
             rank -= MOST_TOP_K
             cells = cells.scatter(2, cells.topk(MOST_TOP_K, largest=False).indices, torch.inf)
-        lowest = cells.topk(rank, largest=False, sorted=False).values
+        lowest = cells.topk(rank, largest=False).values  # sorted, as TensorRT requires
         return lowest.amax(2, keepdim=True).unsqueeze(3)
     median = cells.detach().sort().values[..., (cells.shape[2] - 1) // 2, None]
     chosen = (cells == median) | cells.isnan()
