@@ -1,9 +1,12 @@
-"""The bundled model as it is deployed, against other networks on the same engines."""
+"""The bundled model as it is deployed, against other engines and other networks."""
 
 import itertools
 import subprocess
 import sys
+import timeit
+from functools import partial
 
+import cv2
 import drawn
 import numpy as np
 import plain
@@ -17,7 +20,7 @@ from usvs_ext.data.scenes import draw_scene
 from usvs_ext.engines.onnx_runtime import import_onnxruntime
 from usvs_ext.engines.openvino import import_openvino
 from usvs_ext.inference.stages import prepare
-from usvs_ext.model_info import BUNDLED_ONNX
+from usvs_ext.model_info import BUNDLED_INT8, BUNDLED_ONNX
 from usvs_ext.models import load_model
 
 pytestmark = pytest.mark.usefixtures("on_cpu")
@@ -46,7 +49,8 @@ def running(path, engine, **settings):
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.force_spinning_stop", "1")  # or it slows what follows
     session = import_onnxruntime().InferenceSession(path, options)
-    return lambda x: session.run(None, {"x": x})[0]
+    name = session.get_inputs()[0].name
+    return lambda x: session.run(None, {name: x})[0]
 
 
 @pytest.fixture(scope="module")
@@ -69,9 +73,66 @@ def deeplab_onnx(tmp_path_factory):
     )
 
 
-@pytest.mark.parametrize("engine", ENGINES)
-def test_deployed_frame(race, plain_onnx, engine):
-    segment = Segmenter(engine=engine)
+def script(run, picture, info):
+    """What people write round an engine: resize, normalise, run, resize the logits, argmax."""
+    gain, offset = np.float32(info.levels())
+
+    def segment():
+        small = cv2.resize(picture, info.size[::-1], interpolation=cv2.INTER_AREA)
+        planes = [p * g + o for p, g, o in zip(cv2.split(small), gain, offset, strict=True)]
+        scores = run(np.stack(planes)[None])[0]
+        return cv2.resize(scores.transpose(1, 2, 0), picture.shape[1::-1]).argmax(2)
+
+    return segment
+
+
+def best_settings(path):
+    """Each outside engine on a file, with OpenVINO both at its default precision and in float32."""
+    return {
+        "OpenVINO": running(path, "openvino", PERFORMANCE_HINT="LATENCY"),
+        "OpenVINO f32": running(path, "openvino", INFERENCE_PRECISION_HINT="f32"),
+        "ONNX Runtime": running(path, "onnxruntime"),
+    }
+
+
+@pytest.mark.parametrize("size", [(384, 512), (719, 1277), (1080, 1920)], ids=str)
+def test_same_network_to_mask(race, size):
+    picture, segment = draw_scene(0, size).picture, Segmenter()
+    engines = best_settings(BUNDLED_INT8)
+    peers = {
+        f"script on {name}": script(run, picture, segment.info) for name, run in engines.items()
+    }
+    race(lambda: segment(picture), peers, 2)
+
+
+def test_same_network_alone(race):
+    segment = Segmenter()
+    image = prepare(PICTURE, segment.info)
+    peers = {name: partial(run, image) for name, run in best_settings(BUNDLED_INT8).items()}
+    race(partial(segment.pipeline.engine.run, image), peers, 1.5)
+
+
+def test_frame_on_a_busy_machine(capsys):
+    segment = Segmenter()
+
+    def times():
+        return timeit.repeat(lambda: segment(PICTURE), number=1, repeat=300)
+
+    quiet = np.median(times())
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
+        try:
+            worst = np.percentile(times(), 95)
+        finally:
+            busy.kill()
+    with capsys.disabled():
+        print(
+            f"\nquiet median {quiet * 1e3:.1f} ms; p95 beside a busy process {worst * 1e3:.1f} ms"
+        )
+    assert worst <= 3 * quiet
+
+
+def test_paper_network_with_superpixels(race, plain_onnx):
+    segment = Segmenter(refine="safe")
     image = prepare(PICTURE, segment.info)  # the peers get this, and their votes, for nothing
 
     def route(run):
@@ -83,7 +144,7 @@ def test_deployed_frame(race, plain_onnx, engine):
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_compact_network(race, deeplab_onnx, engine):
-    segment = Segmenter(BUNDLED_ONNX, engine=engine, refine="off")  # in float, as the peer is
+    segment = Segmenter(BUNDLED_ONNX, engine=engine)  # in float, as the peer is
     settings = {"INFERENCE_PRECISION_HINT": "f32"} if engine == "openvino" else {}
     run, image = running(deeplab_onnx, engine, **settings), prepare(PICTURE, segment.info)
     # The peer's graph includes its last resize, so ours is timed to the full mask.

@@ -34,10 +34,10 @@ def test_whole_frame(race, device, name, goal):
 @pytest.mark.parametrize("name", ["bundled", "full"])
 def test_gpu_frame(race, on_gpu, monkeypatch, name, size):
     """Host to host. The peer has the same graph and stages, but the network's layers on cuDNN."""
-    picture, segment = draw_scene(0, size).picture, Segmenter(name, device="cuda")
+    picture, segment = draw_scene(0, size).picture, Segmenter(name, device="cuda", refine="safe")
     monkeypatch.setattr("usvs_ext.engines.fusion.has_tensor_cores", lambda x: False)
     with ops.use_twins():
-        unfused = Segmenter(name, device="cuda")
+        unfused = Segmenter(name, device="cuda", refine="safe")
         unfused(picture), unfused(picture)  # which records its graph
     race(lambda: segment(picture), {"cuDNN in a graph": lambda: unfused(picture)}, 1)
     if (name, size) == ("bundled", (384, 512)):

@@ -9,6 +9,7 @@
 #include "layers/layers.h"
 #include "mecs/mecs.h"
 #include "median_pool/median_pool.h"
+#include "network/network.h"
 #include "norm_clamp/norm_clamp.h"
 #include "recolor/recolor.h"
 #include "resize/resize.h"
@@ -38,6 +39,8 @@
   X(depthwise3x3_backward)     \
   X(norm_clamp)                \
   X(norm_clamp_backward)       \
+  X(network_layout)            \
+  X(run_network)               \
   X(thin_conv)                 \
   X(thin_conv_filter_gradient) \
   X(to_tiles)                  \

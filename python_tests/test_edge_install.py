@@ -1,4 +1,4 @@
-"""The install without torch, from an sdist, in an environment of its own."""
+"""The plain install, which has no torch, from an sdist, in an environment of its own."""
 
 import os
 import subprocess
@@ -26,16 +26,15 @@ def test_it_predicts_and_says_what_needs_torch(tmp_path):
         [sys.executable, "-m", "build", "--sdist", "--outdir", tmp_path, ROOT], check=True
     )
     (sdist,) = tmp_path.glob("*.tar.gz")
-    for arguments in (["-r", ROOT / "requirements-edge.txt"], ["--no-deps", sdist]):
-        status, text = run("pip", "install", *arguments)
-        assert status == 0, text
+    status, text = run("pip", "install", sdist)
+    assert status == 0, text
     assert run("python", "-c", "import torch")[0] == 1
     (package,) = tmp_path.glob("venv/lib/*/site-packages/usvs_ext")
     assert (package / "py.typed").exists() and (package / "_C.pyi").exists()
     assert run("usvs", "demo", "--out", "demo")[0] == 0
     assert (tmp_path / "demo" / "overlays" / "scene.jpg").exists()
-    assert "onnxruntime, cpu" in run("usvs", "info")[1]
+    assert "native, cpu" in run("usvs", "info")[1]
     assert "array to mask" in run("usvs", "benchmark", "--frames", "1")[1]
     for command in (["train", "demo"], ["export", "bundled"], ["demo", "--model", "full"]):
         status, text = run("usvs", *command, "--out", "a.onnx")
-        assert (status, "not installed" in text) == (2, True), text
+        assert (status, ".[torch]" in text) == (2, True), text

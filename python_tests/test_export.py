@@ -15,6 +15,7 @@ from packaging.requirements import Requirement
 from torch import nn
 
 from usvs_ext import InputError, Segmenter, reference
+from usvs_ext.engines import table
 from usvs_ext.engines.onnx_runtime import import_onnxruntime
 from usvs_ext.export import export as exporting
 from usvs_ext.export.export import export
@@ -109,7 +110,7 @@ def test_int8_reports_what_it_costs(tmp_path, usvs):
     assert "already exists" in usvs("export", "bundled", "--out", out)[2]
 
 
-@pytest.mark.parametrize("engine", ["onnxruntime", "openvino"])
+@pytest.mark.parametrize("engine", ["native", "onnxruntime", "openvino"])
 def test_a_wrong_onnx_file_is_named(tmp_path, engine):
     graph, path = onnx.load(BUNDLED_ONNX), tmp_path / "m.onnx"
     for metadata, words in [
@@ -145,18 +146,19 @@ def test_a_gpu_takes_our_kernels_and_without_torch_the_onnx_providers(monkeypatc
     monkeypatch.setattr(choice, "gpu_providers", lambda: ["TensorrtExecutionProvider"])
     monkeypatch.setattr(choice.native._C, "cuda_architectures", "87")
     monkeypatch.setattr("usvs_ext.devices.why_no_cuda", lambda name: None)
-    assert choice.choose(None, "auto", "auto", None)[1:] == ("torch", "cuda")
+    assert choice.choose(None, "auto", "auto", None)[0][1:] == ("torch", "cuda")
     monkeypatch.setattr(choice, "is_installed", lambda name: name != "torch")
-    assert choice.choose(None, "auto", "auto", None) == (BUNDLED_ONNX, "onnxruntime", "cuda")
+    assert choice.choose(None, "auto", "auto", None) == [(BUNDLED_ONNX, "onnxruntime", "cuda")]
 
 
-def test_with_no_onnx_engine_the_bundled_model_runs_on_torch(monkeypatch):
-    monkeypatch.setattr(choice, "is_installed", lambda name: name == "torch")
-    assert choice.choose(None, "auto", "cpu", None, brief=True)[1:] == ("torch", "cpu")
+def test_with_no_library_the_bundled_model_still_runs(monkeypatch):
+    for module in (choice, table):
+        monkeypatch.setattr(module, "is_installed", lambda name: name == "native")
+    assert choice.choose(None, "auto", "cpu", None, brief=True) == [(BUNDLED_ONNX, "native", "cpu")]
 
 
 def test_an_install_on_a_jetson_keeps_nvidias_builds():
-    needs = {need.name: need for need in map(Requirement, reversed(requires("usvs-ext")))}
+    needs = {need.name: need for need in map(Requirement, requires("usvs-ext"))}
     assert "2.5.0a0+872d972e41.nv24.08" in needs["torch"].specifier
     assert "1.26.4" in needs["numpy"].specifier
     wanted = needs["onnxruntime"].marker.evaluate
@@ -173,7 +175,7 @@ def sorting(model):
     return {a.i for node in nodes for a in node.attribute if a.name == "sorted"}
 
 
-@pytest.mark.parametrize("engine", ["onnxruntime", "openvino"])
+@pytest.mark.parametrize("engine", ["native", "onnxruntime", "openvino"])
 def test_prediction_imports_no_torch_and_no_telemetry(tmp_path, engine):
     save(tmp_path / "a.png", PICTURE)
     command = ["-X", "importtime", "-m", "usvs_ext", "predict", tmp_path / "a.png", "--out", "-"]
@@ -185,12 +187,7 @@ def test_prediction_imports_no_torch_and_no_telemetry(tmp_path, engine):
     assert not imported & {"torch", "openvino_telemetry", "matplotlib"}
 
 
-def test_the_edge_requirements_are_among_the_packages_own():
-    lines = (ROOT / "requirements-edge.txt").read_text().splitlines()[1:]
-    assert all(f'"{line}",' in (ROOT / "pyproject.toml").read_text() for line in lines)
-
-
 def test_benchmark_times_each_stage_on_each_engine(usvs):
     status, text, _ = usvs("benchmark", "--frames", 2, "--device", "cpu")
-    assert (status, text.count("network"), text.count("p95")) == (0, 3, 3)
+    assert (status, text.count("network"), text.count("p95")) == (0, 4, 4)
     assert "openvino was not timed" in usvs("benchmark", "--model", "full", "--frames", 1)[1]

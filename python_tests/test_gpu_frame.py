@@ -16,10 +16,10 @@ from usvs_ext.data.scenes import draw_scene
 from usvs_ext.engines import cuda_graph
 from usvs_ext.engines.fusion import prepare_for_gpu
 from usvs_ext.inference import loading
-from usvs_ext.model_info import BUNDLED_INT8, BUNDLED_MODEL
+from usvs_ext.model_info import BUNDLED_MODEL
 from usvs_ext.models import create_model, load_model
 
-SMALL = {"model": BUNDLED_MODEL, "size": (64, 96), "sensitivity": 1}
+SMALL = {"model": BUNDLED_MODEL, "size": (64, 96), "sensitivity": 1, "refine": "safe"}
 MOST_LAUNCHES = 150
 
 
@@ -81,7 +81,7 @@ def test_fusing_changes_nothing(gpu, name):
 
 @pytest.mark.parametrize("refine", ["safe", "off"])
 def test_replay_follows_changing_frames_and_sizes(gpu, refine):
-    on_gpu, on_cpu = (Segmenter(**SMALL, device=d, refine=refine) for d in ("cuda", "cpu"))
+    on_gpu, on_cpu = (Segmenter(**SMALL | {"refine": refine}, device=d) for d in ("cuda", "cpu"))
     frames = [picture(seed, (64, 80) if seed % 2 else (90, 70)) for seed in range(6)]
     results = [on_gpu(frame) for frame in frames]
     for frame, result in zip(frames, results, strict=True):
@@ -137,10 +137,13 @@ def test_a_frame_takes_few_launches(emulated):
 @pytest.mark.gpu
 @pytest.mark.parametrize("size", [(384, 512), (1080, 1920)], ids=str)
 def test_the_bundled_model_as_users_get_it(size):
-    segment, frame = Segmenter(), picture(1, size)
+    segment, frame = Segmenter(refine="safe"), picture(1, size)
     assert (segment.engine, segment.device) == ("torch", "cuda")
     for _ in range(2):
-        assert_same(segment(frame), Segmenter(BUNDLED_MODEL, engine="torch", device="cpu")(frame))
+        assert_same(
+            segment(frame),
+            Segmenter(BUNDLED_MODEL, engine="torch", device="cpu", refine="safe")(frame),
+        )
     with torch.profiler.profile() as profile:
         segment(frame)
     launches = [event for event in profile.events() if event.device_type.name == "CUDA"]
@@ -197,7 +200,7 @@ def test_a_build_for_another_gpu_is_found_out(emulated, logged, monkeypatch):
 
     monkeypatch.setattr(ops, "median_pool", refuse)
     assert devices.pick_device("auto").type == "cpu"
-    assert Segmenter().path == BUNDLED_INT8
+    assert Segmenter().engine == "native"
     assert [("no kernel image" in line) for line in logged] == [True, True]
     with pytest.raises(InputError, match=r"can't use cuda: .* no kernel image"):
         Segmenter(device="cuda")

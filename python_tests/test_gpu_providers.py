@@ -87,7 +87,7 @@ def test_a_few_pictures_build_no_plan(machine):
 def test_a_gpu_that_fails_or_differs_is_not_used(machine, logged, fault, words):
     vars(machine).update(fault)
     segment = Segmenter()
-    assert (segment.device, segment.path) == ("cpu", BUNDLED_INT8)
+    assert (segment.device, segment.path) == ("cpu", BUNDLED_ONNX)
     assert words in logged[-1]
     with pytest.raises(InputError, match=f"can't use cuda: .*{words}"):
         Segmenter(device="cuda")

@@ -31,9 +31,11 @@ def test_it_finds_water_sky_and_every_buoy(segment, seed):
 @pytest.mark.realdata
 def test_accuracy_on_mastr(segment, public_data):
     before, after = evaluate(public_data / "mastr", segment)["scores"].values()
-    exact = evaluate(public_data / "mastr", Segmenter(BUNDLED_ONNX))["scores"]["after_recoloring"]
+    exact = evaluate(public_data / "mastr", Segmenter(BUNDLED_ONNX, engine="onnxruntime"))[
+        "scores"
+    ]["after_recoloring"]
     found = [scores["small_obstacles"]["found"] for scores in (before, after, exact)]
-    assert after["miou"] >= max(96.2, before["miou"] - 0.1, exact["miou"] - 0.3)
+    assert after["miou"] >= max(96.2, before["miou"] - 0.1, exact["miou"] - 0.2)
     assert found[1] >= max(found[0], found[2] - 2)
     assert found[1] >= 37 and after["false_blobs"] <= 48
     wary = Segmenter(device="cpu", sensitivity=-0.9)
@@ -42,7 +44,8 @@ def test_accuracy_on_mastr(segment, public_data):
 
 
 @pytest.mark.realdata
-def test_accuracy_on_other_waters(segment, public_data):
+def test_accuracy_on_other_waters(public_data):
+    segment = Segmenter(device="cpu", refine="safe")
     report = evaluate(public_data / "intcatch", segment, classes="not water,water")
     before, after = report["scores"].values()
     assert after["classes"]["water"]["iou"] >= 98
@@ -81,8 +84,9 @@ def test_the_mask_has_the_pictures_size(segment, size):
 
 
 def test_safe_refinement_keeps_every_obstacle_pixel(segment):
-    plain = Segmenter(device="cpu", refine="off")(SCENE.picture).mask
-    assert (segment(SCENE.picture).mask[plain == 0] == 0).all()
+    variants = {"refine": "off"}, {"refine": "safe", "strength": (8,)}
+    plain, refined = (own.mask for own in segment.revise(segment(SCENE.picture), *variants))
+    assert (refined[plain == 0] == 0).all() and (refined != plain).any()
 
 
 def covered_lenses():
@@ -132,13 +136,14 @@ def test_a_bad_setting_is_refused(setting):
         Segmenter(**setting)
 
 
-def test_a_large_frames_coarser_superpixels_hardly_change_its_mask(segment, monkeypatch):
+def test_a_large_frames_coarser_superpixels_hardly_change_its_mask(monkeypatch):
+    segment = Segmenter(device="cpu", refine="safe")
     frame = cv2.resize(SCENE.picture, (1921, 1083), interpolation=cv2.INTER_CUBIC)
     result = segment(frame)
     monkeypatch.setattr(stages, "SLIC_PIXELS", 10**8)
     exact = segment(frame).mask
     assert (result.mask != exact).mean() < 1e-3
-    assert np.array_equal(result.mask == 0, exact == 0) or segment.info.strength[0]
+    assert np.array_equal(result.mask == 0, exact == 0)
 
 
 @pytest.mark.parametrize("level", [0, 20, 128, 255])

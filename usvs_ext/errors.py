@@ -1,8 +1,26 @@
-"""The error that stands for a user's mistake, as opposed to a fault of ours."""
+"""The error that stands for a user's mistake, not a fault of ours, and wording for it."""
 
 
 class InputError(ValueError):
     """A file, folder or setting can't be used. The message names it and says why."""
+
+
+EXTRAS = {
+    "openvino": "openvino",
+    **dict.fromkeys(
+        ("torch", "timm", "safetensors", "matplotlib", "tensorboard", "onnxscript"), "torch"
+    ),
+}
+"""The libraries that prediction can do without, and the extra that brings each."""
+
+
+def missing_library(name: str) -> str:
+    """Says how to get it."""
+    if name in EXTRAS:
+        remedy = f'run `pip install ".[{EXTRAS[name]}]"` in the source folder'
+    else:
+        remedy = f"run `pip install {name}`"
+    return f"this needs {name}, which is not installed: {remedy}"
 
 
 def first_line(error: BaseException) -> str:

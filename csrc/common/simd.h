@@ -205,12 +205,35 @@ USVS_INLINE Bytes narrow(Ints a, Ints b, Ints c, Ints d) {
 #endif
 }
 
-// Each 32-bit lane holds two int16 values; gives the sum of their squares.
-USVS_INLINE Ints square_pairs(Shorts v) {
+// Each 32-bit lane holds two int16 values; gives the sum of their products with the other's.
+USVS_INLINE Ints multiply_pairs(Shorts a, Shorts b) {
 #if defined(__x86_64__)
-  return Ints(USVS_X86(madd_epi16)(Register(v), Register(v)));
+  return Ints(USVS_X86(madd_epi16)(Register(a), Register(b)));
 #else
-  return vpaddq_s32(vmull_s16(vget_low_s16(v), vget_low_s16(v)), vmull_high_s16(v, v));
+  return vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b));
+#endif
+}
+
+USVS_INLINE Ints square_pairs(Shorts v) { return multiply_pairs(v, v); }
+
+#if defined(__x86_64__)
+// Two vectors of floats as one of int16, rounded, saturated and in order.
+USVS_INLINE Shorts round_to_shorts(Floats a, Floats b) {
+  using Longs = Vec<int64_t>;
+  constexpr int kHalf = kLanesOf<int64_t> / 2;
+  const Longs packed =
+      Longs(USVS_X86(packs_epi32)(USVS_X86(cvtps_epi32)(a), USVS_X86(cvtps_epi32)(b)));
+  return Shorts(
+      __builtin_shuffle(packed, kLaneNumbers<Longs> % kHalf * 2 + kLaneNumbers<Longs> / kHalf));
+}
+#endif
+
+// Makes GCC work a value out here, once. It would otherwise put off a chain of additions until it
+// ran out of registers, or read the same memory again for each use.
+template <class V>
+USVS_INLINE void keep_in_register(V& v) {
+#if defined(__x86_64__)
+  asm("" : "+v"(v));
 #endif
 }
 

@@ -39,10 +39,29 @@ void blend_rows(const uint8_t* __restrict rows, int64_t length, const float* wei
   }
 }
 
+// A frame of the right size only needs normalising.
+void normalise(const Context& context, const Tensor& frame, const Levels& levels,
+               const Tensor& image) {
+  const float gain[3] = {float(levels[0]), float(levels[1]), float(levels[2])};
+  const float offset[3] = {float(levels[3]), float(levels[4]), float(levels[5])};
+  parallel_for(context, image.pixels(), 3, [&](int64_t begin, int64_t end) {
+    const uint8_t* __restrict pixels = frame.at<uint8_t>();
+    float* __restrict red = image.at<float>(0, 0), * __restrict green = image.at<float>(0, 1);
+    float* __restrict blue = image.at<float>(0, 2);
+#pragma omp simd
+    for (int64_t i = begin; i < end; ++i) {
+      red[i] = pixels[3 * i] * gain[0] + offset[0];
+      green[i] = pixels[3 * i + 1] * gain[1] + offset[1];
+      blue[i] = pixels[3 * i + 2] * gain[2] + offset[2];
+    }
+  });
+}
+
 }  // namespace
 
 void resize_frame(const Context& context, const Tensor& frame, const Levels& levels,
                   const Tensor& image) {
+  if (frame.h == image.h && frame.w == image.w) return normalise(context, frame, levels, image);
   using Pixel = Vec<float, 4>;  // its last lane is the next pixel's red, and is dropped
   const Filter down(frame.h, image.h), across(frame.w, image.w);
   Pixel gain{}, offset{};

@@ -71,7 +71,8 @@ struct Tile {
 // that of the place's first channel, or null for zeros. A thread keeps to one half of the chunk.
 template <class T, bool kPacked, int kPlaces, class F>
 USVS_DEVICE void stage(const Tensor& from, int groups, int chunk, F address, uint4* to) {
-  constexpr int kTurns = ceil_div(2 * kPlaces, kBlock), kInFlight = kPacked ? 7 : 20 / Pack<T>::size;
+  constexpr int kTurns = ceil_div(2 * kPlaces, kBlock),
+                kInFlight = kPacked ? 7 : 20 / Pack<T>::size;
   const int first = chunk * kChunk<T> + threadIdx.x % 2 * Pack<T>::size;
   const int count = from.c - first;
   const auto offset = [&](int i) {

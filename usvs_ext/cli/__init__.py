@@ -14,11 +14,9 @@ from usvs_ext.cli.evaluate import evaluate
 from usvs_ext.cli.info import info
 from usvs_ext.cli.predict import demo, predict
 from usvs_ext.cli.train import train
-from usvs_ext.errors import InputError
+from usvs_ext.errors import EXTRAS, InputError, missing_library
 from usvs_ext.media.addresses import redact
 
-LEFT_OUT = ("torch", "timm", "safetensors", "matplotlib", "tensorboard", "onnx", "onnxscript")
-"""What an install for prediction alone lacks."""
 GPU_IS_FULL = re.compile(
     r"(?i)cuda.*out of memory|_STATUS_ALLOC_FAILED|BFCArena.*Failed to allocate"
 )
@@ -55,10 +53,8 @@ def main() -> None:
     except MemoryError:
         problem = f"out of memory: {LESS_MEMORY}"
     except Exception as error:
-        if isinstance(error, ModuleNotFoundError) and error.name in LEFT_OUT:
-            problem = f"this needs {error.name}, which is not installed: `pip install .` adds it"
-        elif isinstance(error, ModuleNotFoundError) and error.name == "onnxruntime":
-            problem = "this needs onnxruntime or onnxruntime-gpu, and neither is installed"
+        if isinstance(error, ModuleNotFoundError) and error.name in (*EXTRAS, "onnxruntime"):
+            problem = missing_library(str(error.name))
         elif GPU_IS_FULL.search(str(error)):
             problem = (
                 f"the GPU is out of memory: close other programs that use it, or {LESS_MEMORY}"

@@ -34,7 +34,7 @@ Model = Annotated[
     str | None,
     typer.Option(help="A .safetensors or .onnx file, bundled or full.", show_default="bundled"),
 ]
-Engine = Annotated[str, typer.Option(help="auto, openvino, onnxruntime or torch.")]
+Engine = Annotated[str, typer.Option(help="auto, native, openvino, onnxruntime or torch.")]
 Sensitivity = Annotated[
     float | None,
     typer.Option(

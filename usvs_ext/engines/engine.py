@@ -1,6 +1,5 @@
 """What the engines that work on the host's arrays have in common."""
 
-import importlib.util
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,11 +7,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from usvs_ext import native
 from usvs_ext.errors import InputError
 from usvs_ext.model_info import ModelInfo
 
-ENGINES = ("openvino", "onnxruntime", "torch")
 Floats = NDArray[np.float32]
+
+
+class UnsupportedError(InputError):
+    """A sound file needs something that this engine lacks. Another engine may well run it."""
 
 
 @dataclass(frozen=True)
@@ -21,13 +24,12 @@ class Engine:
 
     info: ModelInfo
     run: Callable[[Floats], Floats]
+    threads: Callable[[], int] = native.thread_count
+    """How many the stages round it should use for now."""
+    has_own_threads: bool = False
+    """Whether it has a pool of threads beside OpenMP's, which our kernels use."""
     shares_cores: bool = False
     """Whether its threads take over the work of one that is held up, so SLIC can run beside it."""
-
-
-def is_installed(engine: str) -> bool:
-    """Found out without importing it."""
-    return importlib.util.find_spec(engine) is not None
 
 
 def check_shapes(shapes: list[list[int]], info: ModelInfo, path: Path) -> None:

@@ -101,4 +101,4 @@ def _as_engine(session: Any, path: Path) -> Engine:
         native.rest()
         return session.run(None, {name: x})[0]
 
-    return Engine(info, run)
+    return Engine(info, run, has_own_threads=True)

@@ -49,4 +49,4 @@ def open_openvino(path: Path) -> Engine:
         with lock:
             return request.infer([x], share_inputs=True)[0]
 
-    return Engine(info, run, shares_cores=True)
+    return Engine(info, run, has_own_threads=True, shares_cores=True)

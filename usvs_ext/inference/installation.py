@@ -4,8 +4,8 @@ import platform
 from importlib.metadata import version
 
 from usvs_ext import native
-from usvs_ext.engines.engine import ENGINES, is_installed
 from usvs_ext.engines.onnx_runtime import gpu_providers, import_onnxruntime
+from usvs_ext.engines.table import ENGINES, is_installed
 from usvs_ext.files import PathLike
 from usvs_ext.inference.segmenter import Segmenter
 
@@ -32,6 +32,8 @@ def describe(device: str = "auto", model: PathLike | None = None) -> dict[str, s
 
 
 def _version_of(engine: str) -> str:
+    if engine == "native":
+        return "built in"
     if engine != "onnxruntime":
         return version(engine)
     return f"{import_onnxruntime().__version__}, {', '.join(gpu_providers()) or 'CPU only'}"

@@ -1,22 +1,26 @@
 """Opening the pipeline that the settings ask for. One on a GPU must first agree with the CPU."""
 
 import logging
+import timeit
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from usvs_ext import native
 from usvs_ext.data.scenes import draw_scene
-from usvs_ext.engines.onnx_runtime import open_onnxruntime, open_onnxruntime_on_gpu
-from usvs_ext.engines.openvino import open_openvino
-from usvs_ext.engines.torch_cpu import open_torch
+from usvs_ext.engines.engine import Engine, UnsupportedError
+from usvs_ext.engines.onnx_runtime import open_onnxruntime_on_gpu
+from usvs_ext.engines.table import ENGINES
 from usvs_ext.errors import InputError, first_line
 from usvs_ext.files import PathLike
 from usvs_ext.inference import stages
 from usvs_ext.inference.choice import Choice, choose
 from usvs_ext.inference.pipeline import HostPipeline, Pipeline
 
-OPENERS = {"torch": open_torch, "onnxruntime": open_onnxruntime, "openvino": open_openvino}
+NATIVE_WINS_ON = ("avx2", "avx512")
+"""With any other instruction set, our engine is timed against the library's as a model loads."""
+TIMED_RUNS = 3
 LOGIT_TOLERANCE = 0.02
 """How far a GPU's logits may be from the CPU's, as a share of the largest."""
 
@@ -27,8 +31,13 @@ def load_pipeline(
     model: PathLike | None, engine: str, device: str, changes: dict[str, Any], brief: bool
 ) -> tuple[Choice, Pipeline]:
     """``changes`` replace fields of the model's ``ModelInfo``."""
-    choice = choose(model, engine, device, changes.get("size"), brief)
-    on_cpu = _open_on_cpu(choice, changes)
+    choice, opened = _open_fastest(choose(model, engine, device, changes.get("size"), brief))
+    on_cpu = HostPipeline(opened, replace(opened.info, **changes))
+    if choice.engine != "torch" and on_cpu.info.size != opened.info.size:
+        raise InputError(
+            "an ONNX file has one input size, here {}x{}: for another, use "
+            "`usvs export --size`".format(*opened.info.size)
+        )
     if choice.device == "cpu":
         return choice, on_cpu
     try:
@@ -67,15 +76,23 @@ def why_it_differs(on_gpu: Pipeline, on_cpu: HostPipeline) -> str | None:
     return None
 
 
-def _open_on_cpu(choice: Choice, changes: dict[str, Any]) -> HostPipeline:
-    engine = OPENERS[choice.engine](choice.path)
-    info = replace(engine.info, **changes)
-    if choice.engine != "torch" and info.size != engine.info.size:
-        raise InputError(
-            "an ONNX file has one input size, here {}x{}: for another, use "
-            "`usvs export --size`".format(*engine.info.size)
-        )
-    return HostPipeline(engine, info)
+def _open_fastest(choices: list[Choice]) -> tuple[Choice, Engine]:
+    opened: dict[Choice, Engine] = {}
+    for choice in choices:
+        try:
+            opened[choice] = ENGINES[choice.engine].open(choice.path)
+        except UnsupportedError:
+            if choice is choices[-1]:
+                raise
+        if opened and native.instruction_set in NATIVE_WINS_ON:
+            break
+    fastest = min(opened, key=lambda choice: _seconds(opened[choice]) if len(opened) > 1 else 0)
+    return fastest, opened[fastest]
+
+
+def _seconds(engine: Engine) -> float:
+    image = stages.prepare(draw_scene().picture, engine.info)
+    return min(timeit.repeat(lambda: engine.run(image), number=1, repeat=TIMED_RUNS))
 
 
 def _open_on_gpu(choice: Choice, on_cpu: HostPipeline, brief: bool) -> Pipeline:

@@ -55,7 +55,7 @@ class HostPipeline:
                 scores = engine.run(stages.prepare(frame, info, on))[0]
                 labels = found.result()
         else:
-            on = stages.HOST
-            labels = stages.superpixels(frame, info)
-            scores = engine.run(stages.prepare(frame, info))[0]
+            on = stages.Host(engine.threads(), after_library=engine.has_own_threads)
+            labels = stages.superpixels(frame, info, on)
+            scores = engine.run(stages.prepare(frame, info, on))[0]
         return [stages.decide(scores, frame, labels, info, on), scores]

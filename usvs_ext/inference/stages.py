@@ -39,6 +39,8 @@ class Host:
     """The CPU, by default on all its threads."""
 
     threads: int = 0
+    after_library: bool = False
+    """Whether another library's threads may be spinning, in the way of a short job."""
 
     def empty_input(self, size: tuple[int, int]) -> Array:
         return np.empty((1, 3, *size), np.float32)
@@ -47,8 +49,7 @@ class Host:
         return np.empty(shape, dtype)
 
     def run(self, kernel: str, *arguments: Any, short: bool = False) -> None:
-        # The engine's own threads may still be spinning, and a short job would wait behind them.
-        native.run(kernel, *arguments, threads=1 if short else self.threads)
+        native.run(kernel, *arguments, threads=1 if short and self.after_library else self.threads)
 
 
 HOST = Host()
