@@ -2,9 +2,10 @@
 
 import pytest
 import torch
-from cases import CASES, DTYPES, LAYOUTS, assert_matches_twin
+from cases import CASES, DTYPES, LAYOUTS, assert_matches_twin, assert_near, convert
 
-from usvs_ext import ops
+from usvs_ext import ops, reference
+from usvs_ext.ops import routes
 from usvs_ext.ops.launch import on_gpu
 
 ON_CUDA = (
@@ -39,6 +40,30 @@ def test_work_shared_unevenly_among_threads(case, cpu_device, threads):
     threads(3)
     for layout in ("nchw", "channels_last"):
         check(case, (1, 84, 27, 35), cpu_device, torch.float32, layout)
+
+
+@pytest.mark.parametrize("layout", ["nchw", "channels_last"])
+@pytest.mark.parametrize(("inputs", "outputs"), [(6, 24), (36, 9), (17, 20)])
+def test_every_route_of_the_7x7_gives_the_same(cpu_device, layout, inputs, outputs):
+    shapes = (2, inputs, 11, 13), (outputs, inputs, 7, 7), (outputs,)
+    arguments = convert(map(torch.randn, shapes), "cpu", layout=layout)
+    expected = reference.conv7x7(*convert(arguments, torch.float64))
+    found = [route() for route in ops.conv7x7.__globals__["_routes"](*arguments)]
+    assert_near(found, [expected] * len(found), 2e-5)
+    assert len(found) >= 3 and {result.stride() for result in found} == {expected.stride()}
+
+
+def test_cpu_routes_are_timed_once_but_never_in_deterministic_mode(monkeypatch):
+    ran = []
+    costs = {lambda: ran.append("slow"): 2, lambda: ran.append("fast"): 1}
+    monkeypatch.setattr(routes, "_fastest_on_cpu", {})
+    monkeypatch.setattr(routes.timeit, "repeat", lambda route, **_: [costs[route]])
+    routes.run_fastest_on_cpu(list(costs), "key")
+    monkeypatch.setattr(routes.timeit, "repeat", None)
+    routes.run_fastest_on_cpu(list(costs), "key")
+    monkeypatch.setattr(torch, "are_deterministic_algorithms_enabled", lambda: True)
+    routes.run_fastest_on_cpu(list(costs), "key")
+    assert ran == ["fast", "fast", "slow"]
 
 
 @pytest.mark.parametrize("layout", ["nchw", "channels_last"])

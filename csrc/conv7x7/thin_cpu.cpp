@@ -41,11 +41,13 @@ class Band {
 
 void thin_conv(const Context& context, const Tensor& x, const Tensor& weight, const Tensor& bias,
                const Tensor& out) {
-  constexpr int64_t kRows = 3 * kSpan;
-  const int64_t bands = ceil_div(x.h, kRows), cost = 4 * kRows * x.w * x.c * out.c;
+  // Taller bands stage fewer rows twice, but shorter ones share out more evenly.
+  const bool few = x.n * ceil_div(x.h, 3 * kSpan) < 4 * context.threads;
+  const int64_t band_rows = few ? kSpan : 3 * kSpan;
+  const int64_t bands = ceil_div(x.h, band_rows), cost = 4 * band_rows * x.w * x.c * out.c;
   parallel_for(context, x.n * bands, cost, [&](int64_t begin, int64_t end) {
     for (int64_t item = begin; item < end; ++item) {
-      const int64_t n = item / bands, top = item % bands * kRows, rows = lesser(kRows, x.h - top);
+      const int64_t n = item / bands, top = item % bands * band_rows, rows = lesser(band_rows, x.h - top);
       const Band in(x, x.c, rows), result(x, out.c, rows);
       in.load_rows(x.channels(n, 0, x.c), top, top - kMargin, top + rows + kMargin);
       for (int64_t o = 0; o < out.c; ++o) {

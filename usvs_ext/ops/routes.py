@@ -1,8 +1,9 @@
-"""Choosing by measurement between our CUDA kernel and a route through cuDNN."""
+"""Choosing by measurement among routes to one result, where none wins on every machine."""
 
 import functools
 import statistics
-from collections.abc import Callable, Hashable, Iterator
+import timeit
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import pairwise
@@ -16,6 +17,9 @@ from usvs_ext.ops.launch import launch_on
 T = TypeVar("T")
 
 REPEATS = 10
+CPU_REPEATS, CPU_TURNS = 3, 2
+USUAL_ROUTES_FAVOUR = 0.9
+"""Another route must beat this share of the first one's time, so that noise doesn't choose."""
 MOST_CYCLES_IN_MILLISECOND = 3_000_000
 LONGEST_HOLD_MILLISECONDS = 20
 LEAST_CAPABILITY = {torch.float16: (7, 5), torch.bfloat16: (8, 0), torch.float32: (8, 0)}
@@ -29,6 +33,7 @@ class Cost(NamedTuple):
 
 
 _costs: dict[Hashable, tuple[Cost, Cost]] = {}
+_fastest_on_cpu: dict[Hashable, int] = {}
 _forced = ContextVar("forced", default=False)
 
 
@@ -72,6 +77,23 @@ def run_faster(
     ours, theirs = costs
     own_wins = ours.replayed < theirs.replayed if capturing else ours.called < theirs.called
     return own() if own_wins else library()
+
+
+def run_fastest_on_cpu(routes: Sequence[Callable[[], T]], key: Hashable) -> T:
+    """The same on the CPU. The first route is the one for deterministic mode."""
+    if _forced.get() or torch.are_deterministic_algorithms_enabled():
+        return routes[0]()
+    key = key, torch.get_num_threads()
+    if key not in _fastest_on_cpu:
+        # Each runs a few times in a row, as the first finds the caches and the allocator cold.
+        turns = [
+            [min(timeit.repeat(route, number=1, repeat=CPU_REPEATS)) for route in routes]
+            for _ in range(CPU_TURNS)
+        ]
+        seconds = [min(times) for times in zip(*turns, strict=True)]
+        seconds[0] *= USUAL_ROUTES_FAVOUR
+        _fastest_on_cpu[key] = seconds.index(min(seconds))
+    return routes[_fastest_on_cpu[key]]()
 
 
 @functools.cache
