@@ -44,8 +44,8 @@ struct Node {
   float low, high;                                        // a convolution's or a clamp's bounds
   float scale;      // a sum's factor, or the largest integer that a dense node's inputs become
   int32_t weights;  // offset
-  int32_t stored, rows_kept;
-  int32_t memory;  // offset in the shared memory if stored, and else in each thread's
+  int32_t stored, rows_kept;  // the rows are for each thread, whether stored or not
+  int32_t memory;  // offset in each thread's part of `shared` if stored, and else of `own`
 };
 
 namespace signature {
@@ -53,9 +53,10 @@ namespace signature {
 // Writes two int32 values: the floats in a vector, and the dense weights in a 32-bit word.
 using network_layout = void(const Context&, const Tensor& layout);
 
-// nodes is int32 (nodes, fields). weights and shared are float32 words, and own is
-// (threads or more, words), which starts with room for a dense node's inputs. image is contiguous
-// float32 (1, 3, H, W), and scores (1, K, h, w).
+// nodes is int32 (nodes, fields), and the next three are float32 words. shared and own are
+// (threads or more, words). Each part of shared has one band of every stored map, so that memory
+// which is used again stays with one core. Each part of own starts with room for one node's inputs.
+// image is contiguous float32 (1, 3, H, W), and scores (1, K, h, w).
 using run_network = void(const Context&, const Tensor& nodes, const Tensor& weights,
                          const Tensor& shared, const Tensor& own, const Tensor& image,
                          const Tensor& scores);

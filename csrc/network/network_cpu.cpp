@@ -20,8 +20,7 @@ struct Program {
   const Node* nodes;
   int count;
   const float* weights;
-  float* shared;
-  Tensor image, scores;
+  Tensor shared, image, scores;
 };
 
 // The two cells that a pixel lies between, with pixel centres aligned, and the second's weight.
@@ -106,7 +105,8 @@ class Worker {
   const float* weights(const Node& node) const { return program_.weights + node.weights; }
 
   float* place(const Node& node, int y) const {
-    float* first = (node.stored ? program_.shared : memory_) + node.memory;
+    float* first =
+        (node.stored ? program_.shared.at<float>(y / node.rows_kept) : memory_) + node.memory;
     return first + y % node.rows_kept * row_step(node) + node.margin * node.pitch;
   }
 
@@ -242,23 +242,19 @@ class Worker {
     }
   }
 
-  // Its input is always stored.
-  void statistics(const Node& node, float* out) const {
+  // Its input is always stored, in bands that are first brought together.
+  void statistics(const Node& node, float* out) {
     const Node& source = input(node, 0);
+    for (int y = 0; y < source.height; ++y) {
+      std::copy_n(row(node, 0, y), length(source), memory_ + y * length(source));
+    }
     const auto view = [&](float* first, int height, int width) {
-      return Tensor{reinterpret_cast<char*>(first),
-                    DType::f32,
-                    1,
-                    node.channels,
-                    height,
-                    width,
-                    0,
-                    1,
-                    row_step(source),
-                    node.pitch};
+      char* data = reinterpret_cast<char*>(first);
+      return Tensor{data,  DType::f32, 1, node.channels,  height,
+                    width, 0,          1, length(source), node.pitch};
     };
     std::fill_n(out, length(node), 0.f);
-    median_pool(Context{}, view(place(source, 0), source.height, source.width), view(out, 1, 1),
+    median_pool(Context{}, view(memory_, source.height, source.width), view(out, 1, 1),
                 view(out + node.pitch, 1, 1), view(out + 2 * node.pitch, 1, 1));
   }
 
@@ -280,7 +276,7 @@ void run_network(const Context& context, const Tensor& nodes, const Tensor& weig
   const Program program{reinterpret_cast<const Node*>(nodes.data),
                         int(nodes.n),
                         weights.at<float>(),
-                        shared.at<float>(),
+                        shared,
                         image,
                         scores};
   const int threads = lesser<int>(context.threads, own.n);

@@ -42,7 +42,7 @@ class Place:
 
 @dataclass(frozen=True)
 class Memory:
-    """Each node's place, and the words that the threads share and that each has to itself."""
+    """Each node's place, and for each thread, the words that others may read and that they don't."""
 
     places: dict[Node, Place]
     shared_words: int
@@ -72,7 +72,7 @@ def _place(
     pitch = IMAGE_PITCH if node.kind is Kind.IMAGE else round_up(node.channels, lanes)
     margin = max((reader.reach[1] for reader in readers), default=0)
     row_words, rows = (node.width + 2 * margin) * pitch, np.arange(node.height)
-    stored = Place(pitch, margin, row_words, node, rows, rows, node.height)
+    stored = Place(pitch, margin, row_words, node, rows, rows, math.ceil(node.height / threads))
     stages = {places[reader].stage for reader in readers}
     if len(stages) != 1 or any(reader.kind is Kind.STATISTICS for reader in readers):
         return stored
@@ -112,9 +112,13 @@ def _rows_read(reader: Node, source: Node, place: Place) -> tuple[Rows, Rows]:
 
 
 def _lay_out_own(nodes: list[Node], places: dict[Node, Place]) -> int:
-    """Each stage starts afresh, after the room for a dense node's inputs."""
-    dense = [node for node in nodes if node.kind is Kind.DENSE]
-    inputs = max((n.kernel[0] * places[n.inputs[0]].row_words for n in dense), default=0)
+    """Each stage starts afresh, after the room for a node that gathers its input."""
+    inputs = 0
+    for node in nodes:
+        if node.kind in (Kind.DENSE, Kind.STATISTICS):
+            source = node.inputs[0]
+            rows = node.kernel[0] if node.kind is Kind.DENSE else source.height
+            inputs = max(inputs, rows * places[source].row_words)
     start = round_up(inputs, ALIGNMENT) + ALIGNMENT
     ends: dict[Node, int] = {}
     for node in nodes:

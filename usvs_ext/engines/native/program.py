@@ -42,7 +42,7 @@ class Program:
         self._image_shape = 1, *[n for n in nodes if n.kind is Kind.IMAGE].pop().shape
         self.shape = 1, *last.inputs[0].shape
         self._table, self._weights = self._pack(nodes, memory.places)
-        self._shared = _aligned(memory.shared_words)
+        self._shared = _aligned(threads * memory.shared_words).reshape(threads, -1)
         self._own = _aligned(threads * memory.own_words).reshape(threads, -1)
         self.threads = ThreadCount(threads)
         self._lock = threading.Lock()  # there is one set of maps
