@@ -21,7 +21,8 @@ USVS_DEVICE float round_to_tf32(float value) {
 }
 
 #define USVS_MMA(form)                                                                      \
-  asm("mma.sync.aligned." form ".f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
+  asm volatile(                                                                             \
+      "mma.sync.aligned." form ".f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
       : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                          \
       : "r"(upper.x), "r"(lower.x), "r"(upper.y), "r"(lower.y), "r"(column.x), "r"(column.y))
 
@@ -34,7 +35,8 @@ USVS_DEVICE void multiply_add(float (&sums)[4], uint2 upper, uint2 lower, uint2 
   if constexpr (std::is_same_v<T, __nv_bfloat16>) USVS_MMA("m16n8k16.row.col.f32.bf16.bf16");
 #elif __CUDA_ARCH__ >= 750
   const auto half_depth = [&sums](unsigned from_upper, unsigned from_lower, unsigned from_column) {
-    asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32"
+    asm volatile(
+        "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32"
         " {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
         : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
         : "r"(from_upper), "r"(from_lower), "r"(from_column));

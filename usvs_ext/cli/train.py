@@ -87,6 +87,7 @@ def train(
         row = max(run.history, key=lambda row: row["miou"])
         print(f"Best model: {best}, with validation mIoU {row['miou']:.1f} at epoch {row['epoch']}")
         print(f"Its recolouring is {read_model_info(best).refine}")
+        print(f"To run it fastest on a CPU: usvs export {best} --out {best.with_suffix('.onnx')}")
         if run.start_miou is not None:
             verdict = ": keep that one, or add frames or epochs" * (run.start_miou >= row["miou"])
             print(f"The starting model scored {run.start_miou:.1f}{verdict}")
