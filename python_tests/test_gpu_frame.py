@@ -146,7 +146,8 @@ def test_the_bundled_model_as_users_get_it(size):
         )
     with torch.profiler.profile() as profile:
         segment(frame)
-    launches = [event for event in profile.events() if event.device_type.name == "CUDA"]
+    on_gpu = [event.name for event in profile.events() if event.device_type.name == "CUDA"]
+    launches = [name for name in on_gpu if not name.startswith("Memcpy")]
     assert 100 < len(launches) <= MOST_LAUNCHES
 
 

@@ -95,7 +95,8 @@ def train(
     best = out / "best.safetensors"
     if leads:
         on_step(1, "calibrating recolouring")
-        info = calibrate(Segmenter(best, device=team.device), validation, dataset.labels)
+        # On the CPU, so that a model that half precision doesn't suit can't fail a finished run.
+        info = calibrate(Segmenter(best, device="cpu"), validation, dataset.labels)
         save_model(load_model(best), info, best)
     return best
 
