@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import drawn
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -34,6 +35,9 @@ def test_it_predicts_and_says_what_needs_torch(tmp_path):
     assert run("usvs", "demo", "--out", "demo")[0] == 0
     assert (tmp_path / "demo" / "overlays" / "scene.jpg").exists()
     assert "native, cpu" in run("usvs", "info")[1]
+    drawn.write_set(tmp_path / "set")
+    assert run("usvs", "evaluate", "set", "--out", "report")[0] == 0
+    assert "onnxruntime-gpu" in run("usvs", "demo", "--out", "gpu", "--device", "cuda")[1]
     assert "array to mask" in run("usvs", "benchmark", "--frames", "1")[1]
     for command in (["train", "demo"], ["export", "bundled"], ["demo", "--model", "full"]):
         status, text = run("usvs", *command, "--out", "a.onnx")

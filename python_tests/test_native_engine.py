@@ -14,7 +14,7 @@ from usvs_ext import InputError, Segmenter, native
 from usvs_ext.engines.engine import UnsupportedError
 from usvs_ext.engines.native import threads as thread_counts
 from usvs_ext.engines.native.program import Program
-from usvs_ext.engines.native.reading import read_graph
+from usvs_ext.engines.native.reading import read_graph, read_weights
 from usvs_ext.engines.onnx_runtime import import_onnxruntime
 from usvs_ext.export.export import export
 from usvs_ext.inference import loading
@@ -57,7 +57,7 @@ class Graph:
 
 def assert_as_onnxruntime(model, image, threads, tolerance=2e-3):
     session = import_onnxruntime().InferenceSession(model.SerializeToString())
-    program = Program(read_graph(model.graph, image.shape[2:]), threads)
+    program = Program(read_graph(model.graph, read_weights(model.graph), image.shape[2:]), threads)
     for x in (
         image,
         -image,
@@ -130,6 +130,35 @@ def test_sums_never_overflow_at_any_scale(cpu_device, scale):
     assert_as_onnxruntime(g.model(last), np.full((1, 3, 4, 9), scale, np.float32), 1)
 
 
+def test_faint_maps_keep_their_precision(cpu_device):
+    g = Graph((4, 9))
+    faint = g.op("Conv", "image", g.normal(16, 3, 1, 1) / 1000)
+    last = g.op("Conv", g.op("Clip", faint, np.float32(0), np.float32(6)), g.normal(3, 16, 1, 1))
+    assert_as_onnxruntime(g.model(last), g.normal(1, 3, 4, 9), 1)
+
+
+def damage(tmp_path, value):
+    model = onnx.load(BUNDLED_ONNX)
+    name = [node for node in model.graph.node if node.op_type == "Conv"][5].input[1]
+    (tensor,) = (tensor for tensor in model.graph.initializer if tensor.name == name)
+    tensor.raw_data = np.float32(value).tobytes() + tensor.raw_data[4:]
+    onnx.save(model, tmp_path / "a.onnx")
+    return tmp_path / "a.onnx"
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+@pytest.mark.parametrize("engine", ["auto", "native", "openvino"])
+def test_damaged_weights_are_refused(tmp_path, engine, value):
+    with pytest.raises(InputError, match="NaN or infinite"):
+        Segmenter(damage(tmp_path, value), engine=engine, device="cpu")
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_on_onnxruntime_they_make_the_frame_unusable(tmp_path, value):
+    segment = Segmenter(damage(tmp_path, value), engine="onnxruntime", device="cpu")
+    assert segment(PICTURE).status == "unusable"
+
+
 def test_it_is_the_default_and_agrees_with_float(segment):
     exact = Segmenter(BUNDLED_ONNX, engine="onnxruntime", device="cpu")(PICTURE)
     assert (segment.engine, segment.path) == ("native", BUNDLED_ONNX)
@@ -170,7 +199,7 @@ def test_what_it_would_get_wrong_is_refused(kind, inputs, settings):
     g = Graph((8, 8))
     model = g.model(g.op(kind, g.conv("image", 3, 4), *inputs, **settings))
     with pytest.raises(UnsupportedError):
-        Program(read_graph(model.graph, g.size), 1)
+        Program(read_graph(model.graph, read_weights(model.graph), g.size), 1)
 
 
 def test_a_file_with_other_layers_goes_to_a_library(tmp_path):

@@ -14,6 +14,9 @@ benchmarks=(benchmarks/test_{frame,pooling,blocks}.py --device cuda --benchmark-
 declare -A limits=([build]=100 [kernels]=50 [network]=80 [memcheck]=45 [racecheck]=45 [compile]=70
   [benchmarks]=165)
 steps=(build kernels network memcheck racecheck compile benchmarks)
+for step in "$@"; do
+  [[ -v limits[$step] ]] || { echo "usage: $0 [STEP...], from: ${steps[*]}" >&2 && exit 2; }
+done
 (($#)) && steps=("$@")
 
 build() {
@@ -46,12 +49,12 @@ benchmarks() { "${pytest[@]}" "${benchmarks[@]}" --tb=line; }
 mkdir -p "$logs"
 status=0
 for step in "${steps[@]}"; do
-  [[ -v limits[$step] ]] || { echo "no such step: $step" >&2 && exit 2; }
-  start=$SECONDS verdict=ok
+  start=$SECONDS verdict=ok limit=$((${limits[$step]} * ${USVS_PATIENCE:-1}))
   # Only SIGKILL ends a process that waits for a hung kernel.
-  timeout --kill-after=2 "${limits[$step]}" \
+  timeout --kill-after=2 "$limit" \
     bash -c "$(declare -p pytest kernel_tests benchmarks; declare -f); $step" >"$logs/$step.log" 2>&1 ||
     { verdict="FAILED ($?)" status=1; }
+  [[ $verdict != ok ]] && ((SECONDS - start >= limit)) && verdict="OVERRAN"
   printf '%-10s %4d s  %-12s %s\n' "$step" $((SECONDS - start)) "$verdict" "$(tail -n 1 "$logs/$step.log")"
   [[ $step == build && $status == 1 ]] && break
 done

@@ -7,9 +7,7 @@ class InputError(ValueError):
 
 EXTRAS = {
     "openvino": "openvino",
-    **dict.fromkeys(
-        ("torch", "timm", "safetensors", "matplotlib", "tensorboard", "onnxscript"), "torch"
-    ),
+    **dict.fromkeys(("torch", "timm", "safetensors", "tensorboard", "onnxscript"), "torch"),
 }
 """The libraries that prediction can do without, and the extra that brings each."""
 

@@ -12,7 +12,6 @@ namespace {
 
 using Word = std::conditional_t<kInputsInWord == 2, int32_t, float>;
 using Words = Vec<Word>;
-constexpr float kRelu6Bound = 6;
 
 USVS_INLINE Floats clamped(Floats v, Floats low, Floats high) {
   return lesser(greater(v, low), high);
@@ -168,10 +167,8 @@ void dense_row(const Node& node, const Node& source, const float* const* rows, c
 
   float unit = 1;
   if (kInputsInWord == 2) {
-    // After a ReLU6 the bound is near enough, and saves a pass.
-    const bool bounded = source.low >= 0 && source.high <= kRelu6Bound;
-    float size = bounded ? kRelu6Bound : 1e-20f;
-    for (int y = 0; !bounded && y < node.kernel_height; ++y) {
+    float size = 1e-20f;
+    for (int y = 0; y < node.kernel_height; ++y) {
       if (rows[y]) size = largest(rows[y] - before, values, size);
     }
     unit = size / node.scale;

@@ -1,8 +1,9 @@
 """What the engines that work on the host's arrays have in common."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +31,14 @@ class Engine:
     """Whether it has a pool of threads beside OpenMP's, which our kernels use."""
     shares_cores: bool = False
     """Whether its threads take over the work of one that is held up, so SLIC can run beside it."""
+
+
+def check_weights(constants: Iterable[NDArray[Any]], path: Path) -> None:
+    """Refuse damaged weights, whose NaNs an engine's clamps could turn into a plausible mask."""
+    for values in constants:
+        # A constant that is all infinity is a bound or a filler.
+        if values.dtype.kind == "f" and not (np.isfinite(values).all() or np.isinf(values).all()):
+            raise InputError(f"{path}: the weights hold NaN or infinite values")
 
 
 def check_shapes(shapes: list[list[int]], info: ModelInfo, path: Path) -> None:

@@ -50,7 +50,7 @@ def open_onnxruntime_on_gpu(path: Path, device: str, tensorrt: bool) -> Engine:
     """
     index, available = int(device.partition(":")[2] or 0), gpu_providers()
     if CUDA not in available:
-        raise RuntimeError("this ONNX Runtime has no GPU provider")
+        raise RuntimeError("this ONNX Runtime has no GPU provider: onnxruntime-gpu has")
     cuda: Provider = CUDA, {"device_id": index}
     if tensorrt and TENSORRT in available:
         try:

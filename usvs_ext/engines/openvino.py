@@ -7,7 +7,7 @@ from pathlib import Path
 from types import ModuleType
 
 from usvs_ext import native
-from usvs_ext.engines.engine import Engine, Floats, check_shapes
+from usvs_ext.engines.engine import Engine, Floats, check_shapes, check_weights
 from usvs_ext.errors import InputError
 from usvs_ext.model_info import ModelInfo
 
@@ -42,6 +42,8 @@ def open_openvino(path: Path) -> Engine:
     info = ModelInfo.from_metadata(metadata, path)
     ends = [end.partial_shape.get_min_shape() for end in (*model.inputs, *model.outputs)]
     check_shapes(list(map(list, ends)), info, path)
+    constants = (op for op in model.get_ops() if op.get_type_name() == "Constant")
+    check_weights((constant.data for constant in constants), path)
     lock = threading.Lock()  # a request has one set of buffers
 
     def run(x: Floats) -> Floats:

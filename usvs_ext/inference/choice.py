@@ -34,6 +34,15 @@ def choose(
     if engine not in ("auto", *ENGINES):
         raise InputError(f"engine must be one of auto, {', '.join(ENGINES)}, got {engine!r}")
     native.check_device_name(device)
+    if (
+        device.startswith("cuda")
+        and engine == "auto"
+        and not (is_installed("torch") or _has_gpu_provider())
+    ):
+        raise InputError(
+            f'can\'t use {device}: a GPU needs torch, from `pip install ".[torch]"` with nvcc on '
+            "PATH, or onnxruntime-gpu in place of onnxruntime"
+        )
     path, choices, problem = find_model(model), [], None
     for name in _engines_for(path, device, size, brief) if engine == "auto" else [engine]:
         on_gpu = name == "onnxruntime" and _onnx_on_gpu(device, brief)

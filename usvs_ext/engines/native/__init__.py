@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from usvs_ext import native
-from usvs_ext.engines.engine import Engine, UnsupportedError, check_shapes
+from usvs_ext.engines.engine import Engine, UnsupportedError, check_shapes, check_weights
 from usvs_ext.errors import DAMAGE, InputError
 from usvs_ext.model_info import ModelInfo
 
@@ -14,7 +14,7 @@ def open_native(path: Path) -> Engine:
     from google.protobuf.message import DecodeError
 
     from usvs_ext.engines.native.program import Program
-    from usvs_ext.engines.native.reading import read_graph
+    from usvs_ext.engines.native.reading import read_graph, read_weights
 
     try:
         model = onnx.load(path, "protobuf", load_external_data=False)
@@ -25,8 +25,15 @@ def open_native(path: Path) -> Engine:
     shapes = [[axis.dim_value for axis in end] for end in ends]
     check_shapes(shapes, info, path)
     try:
-        program = Program(read_graph(model.graph, info.size), native.thread_count())
+        weights = read_weights(model.graph)
     except DAMAGE as error:
-        raise UnsupportedError(f"the native engine can't run {path}: {error}") from error
+        raise UnsupportedError(f"the native engine can't read {path}: {error}") from error
+    check_weights(weights.values(), path)
+    try:
+        program = Program(read_graph(model.graph, weights, info.size), native.thread_count())
+    except DAMAGE as error:
+        raise UnsupportedError(
+            f"the native engine can't run {path}: {error}. Use onnxruntime or openvino"
+        ) from error
     check_shapes([shapes[0], list(program.shape)], info, path)
     return Engine(info, program, threads=lambda: program.threads.now)

@@ -42,7 +42,7 @@ class Place:
 
 @dataclass(frozen=True)
 class Memory:
-    """Each node's place, and for each thread, the words that others may read and that they don't."""
+    """Each node's place, and each thread's words: those that others may read, and the rest."""
 
     places: dict[Node, Place]
     shared_words: int

@@ -38,11 +38,16 @@ class Cells:
     lower: bool = False
 
 
-def read_graph(graph: onnx.GraphProto, size: tuple[int, int]) -> Node:
-    """The node that writes the scores. ``size`` is the image's."""
+def read_weights(graph: onnx.GraphProto) -> dict[str, Any]:
+    """The graph's constants as arrays, by name."""
     if any(tensor.external_data for tensor in graph.initializer):
         raise UnsupportedError("its weights are in another file")
-    reader = _Reader(graph, size)
+    return {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+
+
+def read_graph(graph: onnx.GraphProto, weights: dict[str, Any], size: tuple[int, int]) -> Node:
+    """The node that writes the scores. ``size`` is the image's."""
+    reader = _Reader(graph, weights, size)
     for operator in graph.node:
         try:
             reader.read(operator)
@@ -66,9 +71,10 @@ def _like(kind: Kind, *inputs: Node, **settings: Any) -> Node:
 
 
 class _Reader:
-    def __init__(self, graph: onnx.GraphProto, size: tuple[int, int]) -> None:
-        self.values: dict[str, Any] = {t.name: numpy_helper.to_array(t) for t in graph.initializer}
-        self.values |= {"": None, graph.input[0].name: Node(Kind.IMAGE, [], 3, *size)}
+    def __init__(
+        self, graph: onnx.GraphProto, weights: dict[str, Any], size: tuple[int, int]
+    ) -> None:
+        self.values = weights | {"": None, graph.input[0].name: Node(Kind.IMAGE, [], 3, *size)}
         self.uses = Counter(name for operator in graph.node for name in operator.input)
         self.uses.update(output.name for output in graph.output)
         self.shared: set[Node] = set()
