@@ -94,18 +94,18 @@ class Program:
         filters = _padded(values.transpose(0, 2, 3, 1), shape).reshape(pitch, -1)
         units, largest_input = np.ones(pitch, np.float32), 1
         if self.inputs_in_word == 2:
-            filters, units, largest_input = _as_integers(filters)
+            filters, units, largest_input = _as_integers(filters, values[0].size)
         step = 2 * self.lanes
         columns = [filters[first : first + step].T.ravel() for first in range(0, pitch, step)]
         return np.concatenate([units, bias, *columns]), largest_input
 
 
-def _as_integers(filters: Floats) -> tuple[Floats, Floats, int]:
+def _as_integers(filters: Floats, depth: int) -> tuple[Floats, Floats, int]:
     """Pairs of 16-bit weights as words, what 1 stands for in each filter, and the largest input.
 
     A sum has 31 bits, which inputs and weights share about equally, so that it can never overflow.
+    ``depth`` counts a filter's weights without their padding, whose zeros add nothing to it.
     """
-    depth = filters.shape[1]
     largest_input = min(LARGEST_SHORT, 2 * math.isqrt(LARGEST_INT // depth))
     largest_total = LARGEST_INT // largest_input - depth  # as rounding may add to each weight
     sizes = np.abs(filters, dtype=np.float64)
