@@ -12,7 +12,7 @@ from usvs_ext.files import PathLike, check_file_size
 from usvs_ext.recolor_plan import MAX_CLASSES, check_recoloring
 from usvs_ext.slic_plan import plan_slic
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BUNDLED_MODEL = Path(__file__).parent / "weights" / "usvs-net-compact.safetensors"
 BUNDLED_ONNX = BUNDLED_MODEL.with_suffix(".onnx")
 BUNDLED_INT8 = BUNDLED_MODEL.with_suffix(".int8.onnx")
@@ -70,6 +70,8 @@ class ModelInfo:
     """Of recolouring: one for all classes, or one for each."""
     sensitivity: float = 0.0
     """What is taken from the logits of the water classes."""
+    tells_blindness: bool = False
+    """Whether a pixel whose logits are all below 0 is one that the network can't see."""
     training_data: str = ""
     license: str = ""
     data_fingerprint: str = ""

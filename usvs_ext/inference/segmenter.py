@@ -3,10 +3,12 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import cv2
 import numpy as np
 
 from usvs_ext.files import PathLike
 from usvs_ext.inference import stages
+from usvs_ext.inference.blindness import LEAST_BLIND, MOST_BLIND, blind_pixels, blind_share
 from usvs_ext.inference.loading import load_pipeline
 from usvs_ext.inference.result import Result
 from usvs_ext.media.pictures import PictureLike, Pixels, read_picture
@@ -61,13 +63,24 @@ class Segmenter:
             camera.view(frame.shape[0], frame.shape[1])  # a wrong calibration is refused now
         hull = self._hull.at(frame.shape[0], frame.shape[1]) if self._hull else None
         classes = self.info.classes
-        with self.pipeline.start(frame) as finish:  # a GPU works while the frame is checked
+        shown = self._hull.painted_out(frame) if self._hull else frame
+        with self.pipeline.start(shown) as finish:  # a GPU works while the frame is checked
             if problem := why_unusable(frame, hull):
                 return Result.unusable(frame, classes, problem, camera)
             mask, scores = finish()
         if not np.isfinite(scores).all():
             return Result.unusable(frame, classes, "the network's output is not finite", camera)
-        return Result(frame, _hidden(mask, hull), classes, None, scores, hull, camera)
+        blind = blind_pixels(scores, self.info, frame.shape)
+        if blind_share(blind, hull) > MOST_BLIND:
+            return Result.unusable(frame, classes, self._why_blind(shown), camera)
+        return Result(frame, _hidden(mask, hull, blind), classes, None, scores, hull, camera)
+
+    def _why_blind(self, frame: Pixels) -> str:
+        with self.pipeline.start(np.asarray(cv2.flip(frame, 0), np.uint8)) as finish:
+            _, scores = finish()
+        if blind_share(blind_pixels(scores, self.info, scores.shape[1:]), None) < LEAST_BLIND:
+            return "the picture is upside down"
+        return "too little can be seen: the view may be dark, foggy, wet or covered"
 
     def revise(self, result: Result, *variants: dict[str, Any]) -> list[Result]:
         """What each change of ``refine``, ``strength``, ``n_segments`` or ``sensitivity`` gives.
@@ -77,13 +90,17 @@ class Segmenter:
         if result.scores is None:
             return [result] * len(variants)
         frame, labels, revised = result.image, dict[int, stages.Array](), []
+        frame = self._hull.painted_out(frame) if self._hull else frame
+        blind = blind_pixels(result.scores, self.info, frame.shape)
         for info in (replace(self.info, **changes) for changes in variants):
             if labels.get(info.n_segments) is None:
                 labels[info.n_segments] = stages.superpixels(frame, info)
             mask = stages.decide(result.scores, frame, labels[info.n_segments], info)
-            revised.append(replace(result, mask=_hidden(mask, result.hull)))
+            revised.append(replace(result, mask=_hidden(mask, result.hull, blind)))
         return revised
 
 
-def _hidden(mask: Pixels, hull: Pixels | None) -> Pixels:
-    return mask if hull is None else mask | hull * np.uint8(UNKNOWN)
+def _hidden(mask: Pixels, *parts: Pixels | None) -> Pixels:
+    for part in parts:
+        mask = mask if part is None else mask | part * np.uint8(UNKNOWN)
+    return mask

@@ -15,6 +15,7 @@ from usvs_ext.media.pictures import Pixels, same_shape
 MOST_COVERED, MOST_GREY = 0.6, 0.05
 
 HullLike = PathLike | Image.Image | NDArray[np.generic]
+Box = tuple[slice, slice]
 
 
 class Hull:
@@ -34,6 +35,7 @@ class Hull:
                 f"{name} must be white on the hull and black elsewhere, with no picture"
             )
         self._drawn = self._last = (shares > 0.5).view(np.uint8)
+        self._stand_ins: tuple[tuple[int, ...], Box, NDArray[np.int16]] | None = None
         if self._drawn.mean() > MOST_COVERED:
             raise InputError(f"{name} hides most of the view: the hull must be white, not the rest")
 
@@ -49,6 +51,27 @@ class Hull:
             resized = cv2.resize(self._drawn * 255, (width, height), interpolation=cv2.INTER_AREA)
             mask = self._last = (resized > 0).view(np.uint8)
         return mask
+
+    def painted_out(self, frame: Pixels) -> Pixels:
+        """A copy with the view continued over the hull, which then can't sway the network."""
+        kept = self._stand_ins
+        if kept is None or kept[0] != frame.shape:
+            kept = self._stand_ins = frame.shape, *_stand_ins(self.at(*frame.shape[:2]))
+        _, box, places = kept
+        painted = frame.copy()
+        painted[box] = cv2.remap(frame, places, None, cv2.INTER_NEAREST)  # type: ignore[call-overload]
+        return painted
+
+
+def _stand_ins(hull: Pixels) -> tuple[Box, NDArray[np.int16]]:
+    """The box round the hull, and for each pixel in it the (x, y) of the nearest that is not hull."""
+    left, top, width, height = cv2.boundingRect(hull)
+    box = np.s_[top : top + height, left : left + width]
+    _, nearest = cv2.distanceTransformWithLabels(
+        hull, cv2.DIST_L2, cv2.DIST_MASK_5, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    in_view = np.argwhere(hull == 0)[:, ::-1].astype(np.int16)  # in the order of their labels
+    return box, in_view[nearest[box] - 1]
 
 
 def _coverage(picture: Image.Image) -> NDArray[np.generic]:

@@ -12,15 +12,19 @@ from torch.utils.data import DataLoader, Dataset
 
 from usvs_ext.data.labels import Labels
 from usvs_ext.data.samples import Sample
+from usvs_ext.model_info import UNKNOWN
 from usvs_ext.training.augment import change_light, change_view
+from usvs_ext.training.blinding import BLIND, blind
 from usvs_ext.training.checkpoint import Run
 from usvs_ext.training.losses import obstacle_weights
 from usvs_ext.training.sampling import Chances, draw_order
 from usvs_ext.training.staging import restage
 from usvs_ext.training.team import Team
 
-Batch = tuple[Tensor, Tensor, Tensor]
-"""(N, H, W, 3) pictures in 0–1, their labels, and each pixel's weight."""
+Batch = tuple[Tensor, Tensor, Tensor, Tensor]
+"""(N, H, W, 3) pictures in 0–1, their labels, and each pixel's weight and blindness."""
+BLIND_WEIGHT = 0.3
+"""A blind pixel is also taught as an obstacle, for programs that read only the largest logit."""
 
 
 @dataclass
@@ -43,13 +47,17 @@ class _Augmented(Dataset[Batch]):
         picture, mask = change_view(
             sample.picture, sample.mask, recipe.size_at(self.epoch), rng, strong
         )
+        classes = self.labels.classes
         if recipe.augmentation == "staged":
-            picture, mask = restage(picture, mask, self.labels.classes, rng)
-        return (
-            torch.from_numpy(change_light(picture, rng, strong)),
-            torch.from_numpy(mask),
-            torch.from_numpy(obstacle_weights(mask, self.labels.classes)),
-        )
+            picture, mask = restage(picture, mask, classes, rng)
+        lit, weights = change_light(picture, rng, strong), obstacle_weights(mask, classes)
+        blindness = np.zeros(mask.shape, np.float32)
+        if self.run.info.tells_blindness:
+            lit, blindness = blind(lit, mask, classes, rng)
+            mask[blindness == BLIND] = next(iter(self.run.info.obstacle_ids()), UNKNOWN)
+            weights[blindness == BLIND] = BLIND_WEIGHT
+        tensor = torch.from_numpy
+        return tensor(lit), tensor(mask), tensor(weights), tensor(blindness)
 
 
 def load_epoch(

@@ -14,7 +14,7 @@ from usvs_ext.files import atomic_write
 from usvs_ext.model_info import ModelInfo
 from usvs_ext.training.recipe import Recipe
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 History = list[dict[str, float]]
 

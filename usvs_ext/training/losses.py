@@ -13,13 +13,15 @@ from torch import Tensor
 from usvs_ext.media.masks import with_role
 from usvs_ext.media.pictures import Pixels
 from usvs_ext.model_info import UNKNOWN, ClassInfo
+from usvs_ext.training.blinding import EITHER
 
 SMALL_SHARE = 0.012
 """An obstacle afloat that covers less of the picture than this gets extra weight."""
 MAX_WEIGHT, WEIGHT_POWER = 32.0, 0.75
-OPEN_WATER_WEIGHT, INTERIOR_WEIGHT, MARGIN = 4.0, 2.0, 0.015
+OPEN_WATER_WEIGHT, INTERIOR_WEIGHT, MARGIN = 3.0, 3.0, 0.015
 FOCAL_POWER, FOCAL_SHARE = 2, 0.5
 SOFTENING = 2
+BLINDNESS_WEIGHT = 1.5
 
 
 def obstacle_weights(mask: Pixels, classes: Sequence[ClassInfo]) -> NDArray[np.float32]:
@@ -53,6 +55,16 @@ def segmentation_loss(kind: str, logits: Tensor, labels: Tensor, weights: Tensor
             log_p, labels, counted
         )
     return entropy.sum() / counted.sum().clamp(min=1)
+
+
+def blindness_loss(logits: Tensor, blindness: Tensor) -> Tensor:
+    """Teaches all logits to fall below 0 where the view is blind, on a sample of the pixels.
+
+    A softmax is the same whatever is added to all its logits, so this costs the classes nothing.
+    """
+    best, goal = logits[..., 2::4, 2::4].float().amax(1), blindness[..., 2::4, 2::4]
+    weights = BLINDNESS_WEIGHT * (goal != EITHER)
+    return F.binary_cross_entropy_with_logits(-best, goal, weights)
 
 
 def distillation_loss(logits: Tensor, teacher: Tensor) -> Tensor:

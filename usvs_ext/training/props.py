@@ -27,7 +27,7 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
     return math.exp(rng.uniform(math.log(low), math.log(high)))
 
 
-def _paint(rng: Generator, white: float) -> list[float]:
+def paint(rng: Generator, white: float) -> list[float]:
     """A colour: white with this chance, else dark or a signal colour."""
     base = PAINTS[rng.integers(len(PAINTS))] if rng.random() < 0.55 else (38, 42, 42)
     base = (235, 235, 230) if rng.random() < white else base
@@ -69,29 +69,29 @@ def draw_buoy(rng: Generator, width: int) -> Pixels:
         turn = np.linspace(0, 2 * np.pi, 16, endpoint=False)
         reach = 1 - rng.random(16) * rng.choice([0, 0.3])
         outline = np.column_stack([0.5 + 0.5 * reach * np.cos(turn), 0.6 + 0.6 * np.sin(turn)])
-        sprite.polygon(outline.tolist(), _paint(rng, 0.35))
+        sprite.polygon(outline.tolist(), paint(rng, 0.35))
     else:
-        inset, color = rng.uniform(0, 0.45), _paint(rng, 0.25)
+        inset, color = rng.uniform(0, 0.45), paint(rng, 0.25)
         sprite.polygon([(inset, 0), (1 - inset, 0), (0.85, 1), (0.15, 1)], color)
         sprite.box(0, rng.uniform(0.6, 1), 1, 1, color)
     if rng.random() < 0.5:
         top = rng.uniform(0, 0.8)
-        sprite.band(top, top + rng.uniform(0.15, 0.4), _paint(rng, 0.3))
+        sprite.band(top, top + rng.uniform(0.15, 0.4), paint(rng, 0.3))
     return sprite.finished()
 
 
 def draw_boat(rng: Generator, width: int) -> Pixels:
     """A hull, most often plain white, with cabins, windows, fenders and poles."""
     sprite = _Sprite(rng, max(3, round(width * log_uniform(rng, 0.25, 0.9))), width)
-    deck, paint = rng.uniform(0.3, 0.75), _paint(rng, 0.75)
+    deck, hull = rng.uniform(0.3, 0.75), paint(rng, 0.75)
     for _ in range(rng.integers(0, 7)):
         x = rng.uniform(0.1, 0.85)
-        sprite.box(x, rng.uniform(0, deck), x + rng.uniform(0, 0.015), 0.9, _paint(rng, 0.5))
+        sprite.box(x, rng.uniform(0, deck), x + rng.uniform(0, 0.015), 0.9, paint(rng, 0.5))
     left, right, floor = rng.uniform(0.02, 0.3), rng.uniform(0.55, 0.85), deck + 0.05
     for _ in range(rng.integers(0, 3)):
         roof, rake = floor * rng.uniform(0.3, 0.7), rng.uniform(0, 0.1)
         cabin = [(left, floor), (left + 0.02, roof), (right - rake, roof), (right, floor)]
-        sprite.polygon(cabin, paint if rng.random() < 0.7 else _paint(rng, 0.3))
+        sprite.polygon(cabin, hull if rng.random() < 0.7 else paint(rng, 0.3))
         panes = np.linspace(left + 0.04, right - rake, rng.integers(2, 7))
         glass = list(rng.uniform(15, 110) + rng.uniform(0, 25, 3))
         for x in panes[:-1]:
@@ -99,12 +99,12 @@ def draw_boat(rng: Generator, width: int) -> Pixels:
             sprite.box(x, top, x + 0.75 * (panes[1] - panes[0]), bottom, glass)
         left, right, floor = left + 0.05, right - 0.15, roof
     bow, sheer = rng.uniform(0.72, 0.97), deck * rng.uniform(0.7, 1)
-    sprite.polygon([(0, deck), (0.5, deck), (1, sheer), (bow, 1), (0.04, 1)], paint)
+    sprite.polygon([(0, deck), (0.5, deck), (1, sheer), (bow, 1), (0.04, 1)], hull)
     for top in (rng.uniform(deck, 1), rng.uniform(0.93, 0.98)):
         if rng.random() < 0.6:
-            sprite.band(top, top + rng.uniform(0.01, 0.07), _paint(rng, 0))
+            sprite.band(top, top + rng.uniform(0.01, 0.07), paint(rng, 0))
     for x in rng.uniform(0.05, 0.7, rng.integers(0, 4)):
-        sprite.box(x, deck + 0.05, x + 0.025, (deck + 1) / 2, _paint(rng, 0.3))
+        sprite.box(x, deck + 0.05, x + 0.025, (deck + 1) / 2, paint(rng, 0.3))
     return sprite.finished()
 
 
@@ -133,7 +133,7 @@ def draw_shore_face(rng: Generator, size: tuple[int, int]) -> Field:
         wide, tall = (width * log_uniform(rng, 0.003, 0.14) for _ in "xy")
         x, y = int(rng.integers(width)), int(height * rng.random() ** 0.5)
         wall = face[max(0, y - int(tall)) : y, x : x + math.ceil(wide)]
-        wall[:] = 0.1 * wall + 0.9 * np.array(_paint(rng, 0.6), np.float32)
+        wall[:] = 0.1 * wall + 0.9 * np.array(paint(rng, 0.6), np.float32)
         step = int(rng.integers(5, 14))
         wall[
             (np.arange(len(wall)) % step > step // 2)[:, None]

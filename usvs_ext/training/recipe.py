@@ -47,6 +47,8 @@ class Recipe:
     """The share of the epochs over which pictures start small and grow to ``size``."""
     balance: bool = False
     """Whether near twins are drawn less often, and pictures with obstacles more."""
+    blinding: bool | None = None
+    """Whether the network is taught to tell where it can't see. One that can already, is."""
     precision: str = "auto"
     seed: int = 0
 
@@ -109,6 +111,7 @@ RECIPES = {
         encoder_rate=0.4,
         augmentation="staged",
         balance=True,
+        blinding=True,
     ),
     "compact": Recipe(
         architecture="usvs-net-compact",
@@ -119,6 +122,16 @@ RECIPES = {
         augmentation="staged",
         grow=0.6,
         balance=True,
+        blinding=True,
+    ),
+    "any-water": Recipe(
+        epochs=9,
+        batch_size=32,  # on one thread, torch's 1×1 convolutions are slow under 16 pictures
+        learning_rate=4e-3,
+        encoder_rate=0.7,
+        augmentation="strong",
+        grow=0.9,
+        blinding=True,
     ),
     "usvs-net-paper": replace(
         _PAPER,

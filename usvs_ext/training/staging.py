@@ -28,7 +28,7 @@ def restage(
     """A changed copy of both. Obstacles are drawn only if one class alone has that role."""
     if with_role(mask, classes, "water").mean() < LEAST_WATER:
         return picture, mask
-    stage = _Stage(picture, mask, classes, rng)
+    stage = Stage(picture, mask, classes, rng)
     obstacles = [i for i, c in enumerate(classes) if c.role == "obstacle"]
     can_draw, elsewhere = len(obstacles) == 1, rng.random() < 0.45
     if elsewhere:
@@ -61,11 +61,13 @@ def restage(
     return staged, np.asarray(cv2.copyTo(mask, hull, stage.mask))
 
 
-def _blend(onto: NDArray[Any], color: NDArray[Any], alpha: NDArray[Any]) -> None:
+def blend(onto: NDArray[Any], color: NDArray[Any], alpha: NDArray[Any]) -> None:
     onto[:] = cv2.blendLinear(np.ascontiguousarray(color, np.float32), onto, alpha, 1 - alpha)
 
 
-class _Stage:
+class Stage:
+    """A picture and its mask, as they are drawn on."""
+
     def __init__(
         self, picture: Pixels, mask: Pixels, classes: Sequence[ClassInfo], rng: Generator
     ) -> None:
@@ -99,8 +101,8 @@ class _Stage:
                 billows = np.abs(flat_noise(rng, region.shape, (cell / 3, cell / 2), 4, 0.5))
                 light = rng.uniform(150, 235) + rng.uniform(10, 45) * (billows - 0.8)
                 white = cv2.merge([(light + 14 * np.roll(clouds, cell // 8, 0)).clip(0, 255)] * 3)
-                _blend(changed, white, (clouds * log_uniform(rng, 0.7, 10)).clip(0, 1))
-            _blend(self.color, changed.clip(0, 255), cv2.blur(region.astype(np.float32), (3, 3)))
+                blend(changed, white, (clouds * log_uniform(rng, 0.7, 10)).clip(0, 1))
+            blend(self.color, changed.clip(0, 255), cv2.blur(region.astype(np.float32), (3, 3)))
 
     def shore(self, label: int) -> None:
         """Raise woods and houses behind the waterline."""
@@ -132,7 +134,7 @@ class _Stage:
         seen = seen * rng.uniform(0.55, 1)
         facing = rng.uniform(0.4, 1) - below * (rng.uniform(0, 0.8) / self.height)
         share = (facing + waves * rng.uniform(0, 0.05 + 0.3 * rough)).clip(0, 1)
-        _blend(self.color[sea], seen, share * cv2.blur(self.water[sea].astype(np.float32), (3, 3)))
+        blend(self.color[sea], seen, share * cv2.blur(self.water[sea].astype(np.float32), (3, 3)))
 
     def glints(self) -> None:
         """Scatter sparks of sun over a patch of water."""
@@ -142,7 +144,7 @@ class _Stage:
         centre = rng.uniform(self.top, self.height)
         sparks -= ((self.y[sea] - centre) / self.span(0.08, 0.6)) ** 2
         glow = ((sparks - rng.uniform(0.5, 1.8)) * 3).clip(0, 1) * self.water[sea]
-        _blend(self.color[sea], np.full_like(self.color[sea], 255), glow)
+        blend(self.color[sea], np.full_like(self.color[sea], 255), glow)
 
     def float(self, sprite: Pixels, label: int, near: bool = False) -> None:
         """Stand a sprite on the water, with its reflection. Small things tend to be far.
@@ -174,7 +176,7 @@ class _Stage:
         color, alpha = placed(u + ripples * depth.clip(0, 6 + wide / 8) * rough, mirrored)
         contrast = rng.uniform(0.45, 1) if max(wide, tall) < 0.1 * self.width else 1
         alpha *= self.water[box] * (v >= tall) * rng.uniform(0.1, 0.9) * contrast
-        _blend(self.color[box], color * rng.uniform(0.45, 0.85), alpha)
+        blend(self.color[box], color * rng.uniform(0.45, 0.85), alpha)
         color, alpha = placed(u, v)
         behind = self.color[box].mean((0, 1))
         if np.abs(color - behind)[alpha > 0.4].max(initial=0) * contrast > 25:  # it can be seen
@@ -182,7 +184,7 @@ class _Stage:
 
     def cover(self, box: tuple[slice, slice], color: Field, alpha: Field, label: int) -> None:
         """Paint an obstacle. As in public sets, its label is generous, with an unsure rim."""
-        _blend(self.color[box], color, alpha)
+        blend(self.color[box], color, alpha)
         solid = (alpha > 0.25).view(np.uint8)
         rim, mask = cv2.dilate(solid, np.ones((3, 3), np.uint8)) > 0, self.mask[box]
         mask[rim & (mask != label)] = UNKNOWN

@@ -90,6 +90,7 @@ def settle(recipe: Recipe, sizes: Sequence[tuple[int, ...]]) -> Recipe:
         epochs=recipe.epochs or max(epochs, for_a_small_set),
         learning_rate=recipe.learning_rate or rate,
         augmentation=recipe.augmentation or ("staged" if source else "fading"),
+        blinding=info.tells_blindness if recipe.blinding is None else recipe.blinding,
     )
 
 
@@ -107,6 +108,7 @@ def first_model(
         recipe.architecture, len(classes), pretrained=recipe.init == "imagenet", **options
     )
     info = ModelInfo(recipe.architecture, options, classes, recipe.size, training_data=data_name)
+    info = replace(info, tells_blindness=bool(recipe.blinding))
     if source is None:
         config = model.encoder.pretrained_cfg
         return model, replace(info, mean=tuple(config["mean"]), std=tuple(config["std"]))

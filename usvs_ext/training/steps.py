@@ -11,7 +11,7 @@ from usvs_ext.errors import InputError
 from usvs_ext.models import Network, fold_for_inference, load_model
 from usvs_ext.training.batches import Batch
 from usvs_ext.training.checkpoint import Run
-from usvs_ext.training.losses import distillation_loss, segmentation_loss
+from usvs_ext.training.losses import blindness_loss, distillation_loss, segmentation_loss
 from usvs_ext.training.recipe import TAUGHT_UNTIL
 from usvs_ext.training.team import Team
 
@@ -64,7 +64,9 @@ class Stepper:
         ready = time.perf_counter()
         for step, batch in enumerate(batches):
             self.waited += time.perf_counter() - ready
-            pictures, labels, weights = (t.to(self.device, non_blocking=True) for t in batch)
+            pictures, labels, weights, blindness = (
+                t.to(self.device, non_blocking=True) for t in batch
+            )
             rate = recipe.learning_rate_at(epoch + (step + 0.5) / len(batches))
             for group in self.optimizer.param_groups:
                 group["lr"] = rate * group["share"]
@@ -73,6 +75,8 @@ class Stepper:
                 images = pictures.sub_(self.mean).div_(self.std).permute(0, 3, 1, 2)
                 logits, lesson = self.shared(images), teacher(images) if teacher else None
             loss = segmentation_loss(recipe.loss, logits, labels, weights)
+            if self.run.info.tells_blindness:
+                loss = loss + blindness_loss(logits, blindness)
             if lesson is not None:
                 loss = loss + distillation_loss(logits, lesson)
             self.scaler.scale(loss).backward()

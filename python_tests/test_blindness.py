@@ -1,0 +1,81 @@
+"""Telling where a view shows too little: what training teaches, and what prediction does."""
+
+from contextlib import nullcontext
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from drawn import scene
+
+from usvs_ext import Segmenter
+from usvs_ext.model_info import MARITIME_CLASSES
+from usvs_ext.training import blinding
+from usvs_ext.training.losses import blindness_loss
+
+DRAWN = scene(0, (96, 128))
+
+
+def with_logits(logits, tells=True, **settings):
+    """A segmenter whose network always gives water these logits, and the other classes less."""
+
+    class Fixed:
+        def start(self, frame):
+            scores = np.float32([logits - 5, logits, logits - 5])
+            return nullcontext(lambda: (np.ones(frame.shape[:2], np.uint8), scores))
+
+    segment = Segmenter(device="cpu", **settings)
+    segment.pipeline, segment.info = Fixed(), replace(segment.info, tells_blindness=tells)
+    return segment
+
+
+def blind_below(row):
+    return np.where(np.arange(24)[:, None] < row, 3.0, -3.0).repeat(32, 1)
+
+
+def test_pixels_whose_logits_are_all_negative_are_unknown():
+    segment = with_logits(blind_below(18))
+    result = segment(DRAWN.picture)
+    assert result.status == "ok"
+    assert (result.mask[:72] == 1).all() and (result.mask[72:] == 255).all()
+    assert not result.navigable.any()
+    assert (segment.revise(result, {"sensitivity": -10})[0].mask[72:] == 255).all()
+
+
+def test_a_frame_that_is_mostly_blind_is_unusable_unless_that_is_hull():
+    assert "too little" in with_logits(blind_below(11))(DRAWN.picture).problem
+    hull = np.arange(96)[:, None].repeat(128, 1) >= 60
+    assert with_logits(blind_below(11), hull=hull)(DRAWN.picture).status == "ok"
+
+
+def test_negative_logits_mean_nothing_in_a_model_that_was_not_taught():
+    assert (with_logits(blind_below(0), tells=False)(DRAWN.picture).mask == 1).all()
+
+
+def test_the_loss_moves_all_logits_and_leaves_the_undecided_alone():
+    logits = torch.ones(3, 3, 8, 8, requires_grad=True)
+    goals = torch.tensor([blinding.SEEN, blinding.EITHER, blinding.BLIND])
+    blindness_loss(logits, goals[:, None, None].expand(3, 8, 8)).backward()
+    assert logits.grad.sum((1, 2, 3)).sign().tolist() == [-1, 0, 1]
+
+
+@pytest.mark.parametrize("way", blinding.WAYS, ids=lambda way: way.__name__)
+def test_each_way_of_spoiling_changes_what_it_calls_blind(way, monkeypatch):
+    monkeypatch.setattr(blinding, "WAYS", {way: 1})
+    picture, blind_draws = DRAWN.picture / np.float32(255), 0
+    for seed in range(12):
+        spoiled, blindness = blinding.spoil(picture, np.random.default_rng(seed))
+        assert (spoiled.dtype, spoiled.shape) == (np.float32, picture.shape)
+        assert spoiled.min() >= 0 and spoiled.max() <= 1
+        if (blind := blindness == blinding.BLIND).any():
+            blind_draws += 1
+            assert np.abs(spoiled - picture)[blind].mean() > 0.01
+    assert blind_draws
+
+
+def test_a_faint_camera_is_not_taught_as_blind(monkeypatch):
+    monkeypatch.setattr(blinding, "SPOILED", 0)
+    monkeypatch.setattr(blinding, "UPENDED", 0)
+    faint = DRAWN.picture / np.float32(5000)
+    kept, blindness = blinding.blind(faint, DRAWN.mask, MARITIME_CLASSES, np.random.default_rng(0))
+    assert kept is faint and (blindness == blinding.EITHER).all()
