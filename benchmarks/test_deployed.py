@@ -16,11 +16,11 @@ from test_slic_speed import fast_slic
 from timing import median_times
 
 from usvs_ext import Segmenter, predict
+from usvs_ext.core.model_info import BUNDLED_INT8, BUNDLED_ONNX
 from usvs_ext.data.scenes import draw_scene
 from usvs_ext.engines.onnx_runtime import import_onnxruntime
 from usvs_ext.engines.openvino import import_openvino
 from usvs_ext.inference.stages import prepare
-from usvs_ext.model_info import BUNDLED_INT8, BUNDLED_ONNX
 from usvs_ext.models import load_model
 
 pytestmark = pytest.mark.usefixtures("on_cpu")

@@ -8,9 +8,9 @@ import torch
 from timing import median_times
 
 from usvs_ext import Segmenter, ops
+from usvs_ext.core.slic_plan import most_superpixels
 from usvs_ext.data.scenes import draw_scene
 from usvs_ext.models import load_model
-from usvs_ext.slic_plan import most_superpixels
 
 
 @pytest.mark.parametrize(("name", "goal"), [("full", 4), ("bundled", 10)])

@@ -12,9 +12,9 @@ from drawn import public_data
 from scipy.io import loadmat
 
 from usvs_ext import Segmenter, ops
+from usvs_ext.core.slic_plan import most_superpixels
 from usvs_ext.data.scenes import draw_scene
 from usvs_ext.media.pictures import read_picture
-from usvs_ext.slic_plan import most_superpixels
 from usvs_ext.superpixels import slic
 
 SIZES = {"512x384": (512, 384), "1920x1080": (1920, 1080)}

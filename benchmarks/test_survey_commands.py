@@ -13,11 +13,11 @@ import numpy as np
 import pytest
 
 from usvs_ext import Camera, Segmenter, predict
+from usvs_ext.core.model_info import ModelInfo
 from usvs_ext.data.labels import named_classes
 from usvs_ext.data.scenes import draw_scene
 from usvs_ext.evaluation.evaluate import evaluate
 from usvs_ext.inference.stages import prepare
-from usvs_ext.model_info import ModelInfo
 from usvs_ext.models import create_model, save_model
 from usvs_ext.preparing.check import check
 from usvs_ext.preparing.convert import convert

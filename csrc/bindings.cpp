@@ -1,5 +1,5 @@
 // The module usvs_ext._C. It has one submodule of kernels for each instruction set, and one for
-// CUDA when that is built. usvs_ext/native.py chooses among them.
+// CUDA when that is built. usvs_ext/native/ chooses among them.
 #include "bindings.h"
 
 #include <omp.h>

@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+import subprocess
 from contextlib import closing
 from functools import cache
 from pathlib import Path
@@ -53,6 +55,20 @@ def write_video(path, frames, rate=10):
         for i, frame in enumerate(frames):
             writer.write(np.ascontiguousarray(frame), i / rate)
     return path
+
+
+def ffmpeg(*arguments):
+    if not shutil.which("ffmpeg"):
+        pytest.skip("needs ffmpeg")
+    words = [word for a in arguments for word in (a.split() if isinstance(a, str) else [a])]
+    subprocess.run(["ffmpeg", "-nostdin", "-v", "error", *words], check=True)
+    return arguments[-1]
+
+
+def panning(count, size=(96, 128)):
+    """Frames that all differ, as a live camera's do."""
+    wide = scene(0, (size[0], size[1] + count)).picture
+    return [wide[:, i : i + size[1]] for i in range(count)]
 
 
 def write_labelme(path, shapes, picture=True, **fields):

@@ -6,12 +6,12 @@ from drawn import save, scene, write_pairs
 from hypothesis import given
 from hypothesis import strategies as st
 
+from usvs_ext.core.model_info import MARITIME_CLASSES, ClassInfo
 from usvs_ext.data.dataset import open_dataset
-from usvs_ext.model_info import MARITIME_CLASSES, ClassInfo
+from usvs_ext.data.synthetic.staging import restage
 from usvs_ext.training.augment import change_light, change_view
 from usvs_ext.training.losses import obstacle_weights
 from usvs_ext.training.sampling import chances_of, draw_order
-from usvs_ext.training.staging import restage
 
 SCENE = scene(0, (96, 128))
 

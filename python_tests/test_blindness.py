@@ -9,7 +9,7 @@ import torch
 from drawn import scene
 
 from usvs_ext import Segmenter
-from usvs_ext.model_info import MARITIME_CLASSES
+from usvs_ext.core.model_info import MARITIME_CLASSES
 from usvs_ext.training import blinding
 from usvs_ext.training.losses import blindness_loss
 

@@ -11,8 +11,8 @@ import typer
 from drawn import save, scene, write_set, write_video
 
 from usvs_ext.cli import app
+from usvs_ext.core.model_info import BUNDLED_MODEL, NAMED_MODELS
 from usvs_ext.media.addresses import is_live
-from usvs_ext.model_info import BUNDLED_MODEL, NAMED_MODELS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

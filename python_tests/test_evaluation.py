@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from usvs_ext import InputError, Segmenter, predict
+from usvs_ext.core.model_info import MARITIME_CLASSES
 from usvs_ext.data.labels import named_classes
 from usvs_ext.evaluation.boundaries import Boundaries, boundary_f
 from usvs_ext.evaluation.evaluate import evaluate
 from usvs_ext.evaluation.matching import match_classes
 from usvs_ext.evaluation.scores import Scores, Truth
-from usvs_ext.model_info import MARITIME_CLASSES
 
 
 def score(truth, predicted, panoptic=None):

@@ -15,12 +15,12 @@ from packaging.requirements import Requirement
 from torch import nn
 
 from usvs_ext import InputError, Segmenter, reference
+from usvs_ext.core.model_info import BUNDLED_INT8, BUNDLED_ONNX, ModelInfo
 from usvs_ext.engines import table
 from usvs_ext.engines.onnx_runtime import import_onnxruntime
 from usvs_ext.export import export as exporting
 from usvs_ext.export.export import export
 from usvs_ext.inference import choice
-from usvs_ext.model_info import BUNDLED_INT8, BUNDLED_ONNX, ModelInfo
 from usvs_ext.models import create_model, read_model_info, save_model
 
 PICTURE = scene(1, (384, 512)).picture

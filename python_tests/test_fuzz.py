@@ -19,12 +19,12 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from usvs_ext import Camera, InputError, ops, reference
+from usvs_ext.core.model_info import MARITIME_CLASSES, ModelInfo
 from usvs_ext.data.dataset import open_dataset
 from usvs_ext.inference import stages
 from usvs_ext.media.masks import mask_notes, open_mask, write_mask
 from usvs_ext.media.pictures import read_picture
 from usvs_ext.media.video import read_video
-from usvs_ext.model_info import MARITIME_CLASSES, ModelInfo
 from usvs_ext.navigation.hull import Hull
 from usvs_ext.training.checkpoint import read_run
 from usvs_ext.training.recipe import Recipe

@@ -12,11 +12,11 @@ import torch
 from cases import assert_near
 
 from usvs_ext import InputError, Segmenter, devices, ops
+from usvs_ext.core.model_info import BUNDLED_MODEL
 from usvs_ext.data.scenes import draw_scene
 from usvs_ext.engines import cuda_graph
 from usvs_ext.engines.fusion import prepare_for_gpu
 from usvs_ext.inference import loading
-from usvs_ext.model_info import BUNDLED_MODEL
 from usvs_ext.models import create_model, load_model
 
 SMALL = {"model": BUNDLED_MODEL, "size": (64, 96), "sensitivity": 1, "refine": "safe"}

@@ -7,9 +7,9 @@ import pytest
 from drawn import save, scene
 
 from usvs_ext import InputError, Segmenter
+from usvs_ext.core.model_info import BUNDLED_INT8, BUNDLED_ONNX
 from usvs_ext.engines.onnx_runtime import CPU, CUDA, TENSORRT, import_onnxruntime
 from usvs_ext.inference import choice
-from usvs_ext.model_info import BUNDLED_INT8, BUNDLED_ONNX
 
 
 class Machine:

@@ -13,8 +13,9 @@ from drawn import scene, write_video
 from PIL import Image
 
 from usvs_ext import Camera, InputError, Segmenter, stream
+from usvs_ext.core.frame import STALE_SECONDS
 from usvs_ext.media.addresses import address_of, is_live, redact
-from usvs_ext.media.live import STALL_SECONDS, CaptureClock
+from usvs_ext.media.live import CaptureClock
 from usvs_ext.media.video import read_video
 
 PICTURE = scene(0, (192, 256)).picture
@@ -65,10 +66,10 @@ def test_a_slow_reader_gets_the_newest_frame_at_its_own_attitude(camera):
     updates = stream(camera.url, segment, seconds=60, attitude=lambda t: asked.append(t) or (3, -4))
     with closing(updates):
         first = until(updates, "ok")[-1]
-        time.sleep(2 * STALL_SECONDS)
+        time.sleep(2 * STALE_SECONDS)
         woke, later = time.time(), next(updates)
     assert later.frame - first.frame > 20
-    assert later.time > woke - STALL_SECONDS
+    assert later.time > woke - STALE_SECONDS
     assert asked[-1] == pytest.approx(later.time, abs=1e-3)
     assert (later.result.camera.pitch, later.result.camera.roll) == (3, -4)
 

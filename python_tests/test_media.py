@@ -12,11 +12,11 @@ import pytest
 from PIL import Image
 
 from usvs_ext import InputError
+from usvs_ext.core.model_info import MARITIME_CLASSES
 from usvs_ext.data.scenes import draw_scene
 from usvs_ext.media.masks import write_mask
 from usvs_ext.media.pictures import read_picture
 from usvs_ext.media.video import VideoWriter, read_video
-from usvs_ext.model_info import MARITIME_CLASSES
 
 RGB = draw_scene(1, (96, 128)).picture
 

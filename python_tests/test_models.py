@@ -12,7 +12,7 @@ from cases import assert_near
 from safetensors.torch import save_file
 
 from usvs_ext import InputError
-from usvs_ext.model_info import BUNDLED_MODEL, ModelInfo
+from usvs_ext.core.model_info import BUNDLED_MODEL, ModelInfo
 from usvs_ext.models import (
     create_model,
     fold_for_inference,

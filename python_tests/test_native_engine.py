@@ -11,6 +11,7 @@ from drawn import scene
 from onnx import helper, numpy_helper
 
 from usvs_ext import InputError, Segmenter, native
+from usvs_ext.core.model_info import BUNDLED_INT8, BUNDLED_ONNX, ModelInfo
 from usvs_ext.engines.engine import UnsupportedError
 from usvs_ext.engines.native import threads as thread_counts
 from usvs_ext.engines.native.program import Program
@@ -18,7 +19,6 @@ from usvs_ext.engines.native.reading import read_graph, read_weights
 from usvs_ext.engines.onnx_runtime import import_onnxruntime
 from usvs_ext.export.export import export
 from usvs_ext.inference import loading
-from usvs_ext.model_info import BUNDLED_INT8, BUNDLED_ONNX, ModelInfo
 
 PICTURE = scene(1, (384, 512)).picture
 

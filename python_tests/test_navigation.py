@@ -13,9 +13,10 @@ from PIL import Image
 from skimage import measure
 
 from usvs_ext import Camera, InputError, Result, Segmenter
-from usvs_ext.model_info import MARITIME_CLASSES, ClassInfo
+from usvs_ext.core.model_info import MARITIME_CLASSES, ClassInfo
+from usvs_ext.navigation.calibration import read_calibration
 from usvs_ext.navigation.hull import Hull
-from usvs_ext.navigation.lens import Lens, read_calibration
+from usvs_ext.navigation.lens import Lens
 
 HEIGHT, WIDTH = 480, 640
 PINHOLE = Lens((320, 320), (319.5, 239.5), (HEIGHT, WIDTH))
@@ -52,7 +53,8 @@ def draw(camera, posts=()):
     def fill(points, label):
         cv2.fillPoly(mask, [np.rint(16 * project(camera, points)).astype(np.int32)], label, shift=4)
 
-    mask, turn = np.ones((HEIGHT, WIDTH), np.uint8), np.radians(np.linspace(-52, 52, 60))
+    widest = 80 if camera.calibration.fisheye else 52
+    mask, turn = np.ones((HEIGHT, WIDTH), np.uint8), np.radians(np.linspace(-widest, widest, 60))
     horizon = project(camera, 1e7 * np.column_stack([np.cos(turn), np.sin(turn), 0 * turn]))[::-1]
     mask[np.arange(HEIGHT)[:, None] < np.interp(np.arange(WIDTH), *horizon.T)] = 2
     for degrees, distance, width in posts:
@@ -138,7 +140,7 @@ def test_a_post_is_placed_where_it_was_drawn(lens, degrees, distance, pitch, rol
 def test_signs_on_paper():
     # A level 90° camera 2 m up: 32 px below the centre is 20 m ahead, and 160 px left 10 m to port.
     mask = np.ones((HEIGHT, WIDTH), np.uint8)
-    mask[265:272, 159] = 0
+    mask[:256], mask[265:272, 159] = 2, 0
     (post,) = result_of(mask, camera=Camera(2, fov=90, tolerance=0.5)).obstacles
     assert (post.bearing, post.range) == pytest.approx((math.atan(0.5), math.hypot(10, 20)), 0.005)
     # Looking down brings it nearer. With the right side down, the left of the frame looks higher.
@@ -177,7 +179,7 @@ def test_an_obstacle_cut_by_the_frame_may_be_nearer():
 def test_what_the_hull_hides_is_never_free():
     camera = Camera(2, calibration=PINHOLE, tolerance=0.5)
     mask = draw(camera)
-    mask[:, :120] = mask[420:] = mask[280, 400:] = 255  # a cabin side, the bow, and a thin rail
+    mask[:, :120] = mask[420:] = mask[256:281, 400:] = 255  # a cabin side, the bow, and a boom
     result = result_of(mask, camera=camera)
     scan, record = result.scan, json.loads(json.dumps(result.to_dict(), allow_nan=False))["scan"]
     assert np.isnan(scan.ranges[beam(scan, 33) :]).all() and record["ranges"][-1] is None
@@ -192,7 +194,8 @@ def test_what_the_hull_hides_is_never_free():
 
 @pytest.mark.parametrize(("pitch", "most"), [(60, 5), (-60, 0)])
 def test_what_is_out_of_view_is_never_free(pitch, most):
-    result = result_of(np.ones((HEIGHT, WIDTH), np.uint8), camera=Camera(2, fov=60, pitch=pitch))
+    mask = np.full((HEIGHT, WIDTH), 1 if pitch > 0 else 2, np.uint8)
+    result = result_of(mask, camera=Camera(2, fov=60, pitch=pitch))
     assert not (result.scan.ranges > most).any()
     json.dumps(result.to_dict(), allow_nan=False)
 
@@ -206,6 +209,14 @@ def test_a_lit_hull_does_not_make_a_black_view_usable():
     frame, hull = np.zeros((192, 256, 3), np.uint8), np.zeros((192, 256), bool)
     frame[130:], hull[130:] = scene(0, (192, 256)).picture[60:122], True
     assert Segmenter(hull=hull)(frame).problem == "the frame is black"
+
+
+def test_what_is_under_the_hull_mask_sways_nothing():
+    hull, picture = np.zeros((192, 256), bool), scene(0, (192, 256)).picture
+    hull[140:146] = hull[170:, 60:200] = True
+    segment = Segmenter(hull=hull)
+    masks = [segment(np.where(hull[..., None], np.uint8(x), picture)).mask for x in (0, 255)]
+    assert np.array_equal(*masks)
 
 
 def hull_files(hull):
@@ -249,11 +260,36 @@ def test_ros_calibrations(tmp_path, text):
     assert read_calibration(tmp_path / "c.yaml") == BARREL
 
 
+OTHER_TOOLS = {
+    "another key": ROS.replace("distortion_coefficients", "distortion_coeffs"),
+    "MATLAB": ROS.replace(str(MATRIX), "[400, 0, 0, 0, 410, 0, 331, 233, 1]"),
+    "Kalibr": "cam0:\n  camera_model: pinhole\n  intrinsics: [400, 410, 330, 232]\n"
+    f"  distortion_model: radtan\n  distortion_coeffs: {list(BARREL.distortion)}\n"
+    "  resolution: [640, 480]\n",
+}
+
+
+@pytest.mark.parametrize("tool", OTHER_TOOLS)
+def test_other_tools_calibrations(tmp_path, tool):
+    (tmp_path / "c.yaml").write_text(OTHER_TOOLS[tool])
+    assert read_calibration(tmp_path / "c.yaml") == BARREL
+
+
+def test_a_fisheye_sees_behind_itself():
+    lens = Lens((400, 400), (639.5, 359.5), (720, 1280), (-0.02, 0, 0, 0), True)
+    angle, view = math.radians(96), Camera(2, calibration=lens).view(720, 1280)
+    pixel = np.array([[639.5 + 400 * (angle - 0.02 * angle**3), 359.5]])
+    assert np.ravel(view.angles(pixel)) == pytest.approx([-angle, 0], abs=1e-4)
+    assert view.pixels(np.array([-angle]), np.zeros(1)) == pytest.approx(pixel, abs=0.01)
+
+
 @pytest.mark.parametrize("suffix", ["yml", "xml", "json"])
 def test_opencv_calibrations(tmp_path, suffix):
     file = cv2.FileStorage(str(tmp_path / f"c.{suffix}"), cv2.FILE_STORAGE_WRITE)
     file.write("image_width", 640)
+    file.writeComment("the bow's: from a board")
     file.write("image_height", 480)
+    file.writeComment("pixels", True)
     file.write("camera_matrix", np.reshape(MATRIX, (3, 3)))
     file.write("distortion_coefficients", np.array([BARREL.distortion]))
     file.release()
@@ -269,6 +305,9 @@ def test_opencv_calibrations(tmp_path, suffix):
         (ROS.replace("plumb_bob", "omni"), "omni"),
         (ROS.replace("400.0", "0"), "above 0"),
         (ROS.replace("plumb_bob", "equidistant"), "5 distortion"),
+        (ROS.replace("distortion_coefficients", "RadialDistortion"), "don't read radialdist"),
+        (ROS.replace("0, 0, 1]", "0, 3, 1]"), "0, 0, 1"),
+        (OTHER_TOOLS["Kalibr"] + "cam1: {}", "cam0, cam1"),
     ],
 )
 def test_a_wrong_calibration_is_named(tmp_path, text, words):

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from usvs_ext import Segmenter
+from usvs_ext.core.model_info import MARITIME_CLASSES
 from usvs_ext.data.dataset import open_dataset
-from usvs_ext.data.labelme import draw_shapes
-from usvs_ext.model_info import MARITIME_CLASSES
+from usvs_ext.data.formats.labelme import draw_shapes
 from usvs_ext.preparing.check import check
 from usvs_ext.preparing.convert import convert
 from usvs_ext.preparing.frames import extract_frames

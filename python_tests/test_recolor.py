@@ -5,8 +5,8 @@ import torch
 import torch.nn.functional as F
 
 from usvs_ext import ops, reference
+from usvs_ext.native.recolor_plan import plan_recoloring
 from usvs_ext.ops.launch import launch
-from usvs_ext.recolor_plan import plan_recoloring
 
 MODES = ["off", "safe", "majority"]
 

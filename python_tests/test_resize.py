@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from usvs_ext.core.model_info import ModelInfo
 from usvs_ext.inference.stages import prepare
-from usvs_ext.model_info import ModelInfo
 from usvs_ext.models.inputs import Preparation
 
 

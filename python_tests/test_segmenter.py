@@ -6,13 +6,13 @@ import pytest
 from PIL import Image
 
 from usvs_ext import InputError, Result, Segmenter
+from usvs_ext.core.files import list_files
+from usvs_ext.core.model_info import BUNDLED_ONNX, MARITIME_CLASSES
 from usvs_ext.data.scenes import draw_scene
 from usvs_ext.evaluation.evaluate import evaluate
-from usvs_ext.files import list_files
 from usvs_ext.inference import stages
 from usvs_ext.media.pictures import PICTURE_SUFFIXES, read_picture, stretch
 from usvs_ext.media.usable import why_unusable
-from usvs_ext.model_info import BUNDLED_ONNX, MARITIME_CLASSES
 
 SCENE = draw_scene(0)
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from usvs_ext import ops, reference
-from usvs_ext.slic_plan import most_superpixels
+from usvs_ext.core.slic_plan import most_superpixels
 
 
 def scene(height, width):

@@ -21,8 +21,8 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from usvs_ext import InputError, Segmenter
+from usvs_ext.core.model_info import BUNDLED_MODEL
 from usvs_ext.evaluation.evaluate import evaluate
-from usvs_ext.model_info import BUNDLED_MODEL
 from usvs_ext.models import load_model, read_model_info
 from usvs_ext.training.loop import train
 from usvs_ext.training.losses import segmentation_loss

@@ -3,20 +3,24 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from usvs_ext.errors import InputError
+from usvs_ext.core.errors import InputError
 
 if TYPE_CHECKING:
-    from usvs_ext.inference.predict import predict
     from usvs_ext.inference.result import Result
     from usvs_ext.inference.segmenter import Segmenter
-    from usvs_ext.inference.stream import stream
     from usvs_ext.navigation.camera import Camera
+    from usvs_ext.runtime.predict import predict
+    from usvs_ext.runtime.stream import stream
 
 __all__ = ["Camera", "InputError", "Result", "Segmenter", "predict", "stream"]
+_PACKAGES = {
+    "Camera": "navigation",
+    **dict.fromkeys(("Result", "Segmenter"), "inference"),
+    **dict.fromkeys(("predict", "stream"), "runtime"),
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in _PACKAGES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    package = "navigation" if name == "Camera" else "inference"
-    return getattr(importlib.import_module(f"usvs_ext.{package}.{name.lower()}"), name)
+    return getattr(importlib.import_module(f"usvs_ext.{_PACKAGES[name]}.{name.lower()}"), name)

@@ -5,7 +5,7 @@ import logging
 import torch
 
 from usvs_ext import native, ops
-from usvs_ext.errors import InputError, first_line
+from usvs_ext.core.errors import InputError, first_line
 from usvs_ext.native import check_device_name
 from usvs_ext.ops.launch import NO_CUDA_BUILD
 

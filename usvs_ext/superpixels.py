@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from usvs_ext import native
-from usvs_ext.errors import InputError
-from usvs_ext.slic_plan import MAX_SEGMENTS, SlicPlan, plan_slic
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.slic_plan import MAX_SEGMENTS, SlicPlan, plan_slic
 
 __all__ = ["slic"]
 

@@ -12,7 +12,7 @@
 
 namespace usvs {
 
-// In the order of DTYPES in usvs_ext/native.py.
+// In the order of DTYPES in usvs_ext/native/.
 enum class DType : int { f32, f64, f16, bf16, u8, i32 };
 
 USVS_HD int size_of(DType type) {

@@ -12,9 +12,9 @@ from usvs_ext.cli import data
 from usvs_ext.cli.deploy import benchmark, export
 from usvs_ext.cli.evaluate import evaluate
 from usvs_ext.cli.info import info
-from usvs_ext.cli.predict import demo, predict
+from usvs_ext.cli.predict import attitude, demo, predict
 from usvs_ext.cli.train import train
-from usvs_ext.errors import EXTRAS, InputError, missing_library
+from usvs_ext.core.errors import EXTRAS, InputError, missing_library
 from usvs_ext.media.addresses import redact
 
 GPU_IS_FULL = re.compile(
@@ -29,7 +29,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (predict, demo, train, evaluate, export, benchmark, info):
+for command in (predict, demo, attitude, train, evaluate, export, benchmark, info):
     app.command()(command)
 app.add_typer(data.app, name="data")
 

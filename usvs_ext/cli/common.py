@@ -15,10 +15,9 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
-import usvs_ext
-from usvs_ext.errors import InputError
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.progress import OnStep
 from usvs_ext.media.addresses import redact
-from usvs_ext.progress import OnStep
 
 LOG_SECONDS = 30
 
@@ -59,20 +58,6 @@ def parse_size(text: str | None, option: str = "--size") -> tuple[int, int] | No
     if not match:
         raise InputError(f"{option} must be HEIGHTxWIDTH, such as 384x512, got {text!r}")
     return int(match[1]), int(match[2])
-
-
-def make_segmenter(
-    model: str | None,
-    device: str,
-    engine: str,
-    size: str | None,
-    refine: Any,
-    sensitivity: float | None,
-    **more: Any,
-) -> "usvs_ext.Segmenter":
-    """The ``Segmenter`` that the shared options ask for."""
-    settings = {"size": parse_size(size), "refine": refine, "sensitivity": sensitivity}
-    return usvs_ext.Segmenter(model, device=device, engine=engine, **settings, **more)
 
 
 def report_problems(problems: Sequence[str]) -> None:

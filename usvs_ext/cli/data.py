@@ -8,19 +8,13 @@ import typer
 from usvs_ext.cli.common import (
     Classes,
     Data,
-    Device,
-    Engine,
-    Model,
     Out,
-    Refine,
-    Sensitivity,
-    Size,
-    make_segmenter,
     print_table,
     progress_bar,
     report_problems,
 )
-from usvs_ext.model_info import UNKNOWN
+from usvs_ext.cli.settings import ModelSettings, with_settings
+from usvs_ext.core.model_info import UNKNOWN
 
 app = typer.Typer(help="Turn your own footage into a labelled set.", no_args_is_help=True)
 
@@ -55,22 +49,16 @@ def frames(
 
 
 @app.command()
+@with_settings
 def prelabel(
     folder: Annotated[Path, typer.Argument(help="Pictures. A Labelme file is put beside each.")],
-    model: Model = None,
-    device: Device = "auto",
-    engine: Engine = "auto",
-    size: Size = None,
-    refine: Refine = None,
-    sensitivity: Sensitivity = None,
+    settings: ModelSettings,
 ) -> None:
     """Write model-labelled Labelme files for a person to correct."""
     from usvs_ext.preparing.prelabel import prelabel
 
     with progress_bar() as on_step:
-        done = prelabel(
-            folder, make_segmenter(model, device, engine, size, refine, sensitivity), on_step
-        )
+        done = prelabel(folder, settings.segmenter(), on_step)
     print(f"{len(done.ranking)} model-labelled, {len(done.edited)} with edited labels left alone")
     print(f"{done.review} lists them, least certain first")
     report_problems(done.problems)

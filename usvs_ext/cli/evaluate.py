@@ -1,6 +1,7 @@
 """``usvs evaluate``."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,22 +10,17 @@ import typer
 from usvs_ext.cli.common import (
     Classes,
     Data,
-    Device,
-    Engine,
-    Model,
-    Refine,
-    Sensitivity,
-    Size,
-    make_segmenter,
     print_table,
     progress_bar,
 )
-from usvs_ext.errors import InputError
+from usvs_ext.cli.settings import ModelSettings, with_settings
+from usvs_ext.core.errors import InputError
 
 
+@with_settings
 def evaluate(
     data: Data,
-    model: Model = None,
+    settings: ModelSettings,
     predictions: Annotated[
         Path | None, typer.Option(help="Score this folder of masks, not a model.")
     ] = None,
@@ -36,11 +32,6 @@ def evaluate(
     out: Annotated[
         Path | None, typer.Option(help="A new folder for the report and its pictures.")
     ] = None,
-    device: Device = "auto",
-    engine: Engine = "auto",
-    size: Size = None,
-    refine: Refine = None,
-    sensitivity: Sensitivity = None,
     curve: Annotated[
         bool, typer.Option("--curve", help="Also score over a range of sensitivities.")
     ] = False,
@@ -48,14 +39,10 @@ def evaluate(
     """Score a model, or another tool's masks, on labelled pictures."""
     from usvs_ext.evaluation.evaluate import evaluate
 
-    if predictions and (model or size or refine or sensitivity is not None):
+    if predictions and replace(settings, device="auto", engine="auto") != ModelSettings():
         raise InputError("--predictions can't go with --model, --size, --refine or --sensitivity")
     with progress_bar() as on_step:
-        segmenter = (
-            None
-            if predictions
-            else make_segmenter(model, device, engine, size, refine, sensitivity)
-        )
+        segmenter = None if predictions else settings.segmenter()
         report = evaluate(
             data,
             segmenter,

@@ -1,53 +1,47 @@
-"""``usvs predict`` and ``usvs demo``."""
+"""``usvs predict``, ``usvs demo`` and ``usvs attitude``."""
 
 import sys
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import usvs_ext
 from usvs_ext.cli.common import (
-    Device,
-    Engine,
-    Model,
     Out,
-    Refine,
-    Sensitivity,
-    Size,
-    make_segmenter,
     progress_bar,
     report_problems,
 )
-from usvs_ext.errors import InputError
+from usvs_ext.cli.settings import (
+    Calibration,
+    CameraSettings,
+    Fov,
+    Hull,
+    ModelSettings,
+    for_navigation,
+    with_settings,
+)
+from usvs_ext.core.progress import OnStep
 from usvs_ext.media.addresses import is_live
-from usvs_ext.progress import OnStep
 
 if TYPE_CHECKING:
-    from usvs_ext.inference.predict import Summary
+    from usvs_ext.runtime.predict import Summary
 
 
 BRIEF = 50
 """Up to this many pictures, starting the fastest engine takes longer than it saves."""
 
 
-def _for_ranges(text: str) -> Any:
-    return typer.Option(help=text, rich_help_panel="Navigation")
-
-
+@with_settings
 def predict(
     sources: Annotated[
         list[str],
-        typer.Argument(help="Pictures, videos or folders; or a camera's number, or an RTSP URL."),
+        typer.Argument(help="Pictures, videos or folders; or a camera's number, a URL, or -."),
     ],
     out: Annotated[Path, typer.Option(help="A new or empty folder, or - for records on stdout.")],
-    model: Model = None,
-    device: Device = "auto",
-    engine: Engine = "auto",
-    size: Size = None,
-    refine: Refine = None,
-    sensitivity: Sensitivity = None,
+    settings: ModelSettings,
+    mount: CameraSettings,
     masks: Annotated[
         bool | None, typer.Option(help="Write palette PNGs.", show_default="unless live")
     ] = None,
@@ -55,74 +49,72 @@ def predict(
         bool | None, typer.Option(help="Write tinted pictures.", show_default="unless live")
     ] = None,
     seconds: Annotated[float | None, typer.Option(help="End a live run after this long.")] = None,
-    hull: Annotated[Path | None, _for_ranges("A picture that is white on the boat itself.")] = None,
-    camera_height: Annotated[float | None, _for_ranges("Metres above the water.")] = None,
-    fov: Annotated[float | None, _for_ranges("Degrees across the frame.")] = None,
-    calibration: Annotated[
-        Path | None, _for_ranges("An OpenCV or ROS file, in place of --fov.")
+    certificate: Annotated[
+        Path | None, typer.Option(help="A camera's own certificate to trust, as a PEM file.")
     ] = None,
-    pitch: Annotated[float | None, _for_ranges("Degrees, positive looking down.")] = None,
-    roll: Annotated[
-        float | None, _for_ranges("Degrees, positive with the right side down.")
-    ] = None,
-    tolerance: Annotated[
-        float | None, _for_ranges("Degrees that the boat rocks by; 2 if not given.")
-    ] = None,
+    hull: Hull = None,
+    attitude: Annotated[Path | None, for_navigation("A CSV log of the boat's attitude.")] = None,
+    attitude_offset: Annotated[float, for_navigation("The log's time at the first frame.")] = 0,
 ) -> None:
     """Segment pictures, videos or a live camera into masks, overlays and JSON records."""
-    mount = {
-        "fov": fov,
-        "calibration": calibration,
-        "pitch": pitch,
-        "roll": roll,
-        "tolerance": tolerance,
-    }
-    camera = _camera(
-        camera_height, {key: value for key, value in mount.items() if value is not None}
-    )
     from usvs_ext.media.pictures import PICTURE_SUFFIXES
 
-    live = any(map(is_live, sources))
+    camera, live = mount.camera(), any(map(is_live, sources))
     brief = len(sources) <= BRIEF and all(
         Path(s).suffix.lower() in PICTURE_SUFFIXES for s in sources
     )
     with nullcontext(_report_changes()) if live else progress_bar() as on_step:
-        segmenter = make_segmenter(
-            model, device, engine, size, refine, sensitivity, hull=hull, camera=camera, brief=brief
-        )
         summary = usvs_ext.predict(
             sources,
             out,
-            segmenter,
+            settings.segmenter(hull=hull, camera=camera, brief=brief),
             masks=masks,
             overlays=overlays,
             seconds=seconds,
+            attitude=attitude,
+            attitude_offset=attitude_offset,
+            certificate=certificate,
             on_step=on_step,
         )
     _report(summary, out)
 
 
+@with_settings
 def demo(
+    settings: ModelSettings,
     out: Out = Path("demo"),
     seed: Annotated[int, typer.Option(min=0, help="Which scene to draw.")] = 0,
-    model: Model = None,
-    device: Device = "auto",
-    engine: Engine = "auto",
-    size: Size = None,
-    refine: Refine = None,
-    sensitivity: Sensitivity = None,
 ) -> None:
     """Draw a sea scene with a shore and buoys, and segment it."""
-    from usvs_ext.inference.demo import demo
+    from usvs_ext.runtime.demo import demo
 
-    _report(demo(out, make_segmenter(model, device, engine, size, refine, sensitivity), seed), out)
+    _report(demo(out, settings.segmenter(), seed), out)
     print(f"Look at {out / 'overlays' / 'scene.jpg'}")
 
 
-def _camera(height: float | None, mount: dict[str, Any]) -> "usvs_ext.Camera | None":
-    if height is None and mount:
-        raise InputError(f"--{next(iter(mount))} needs --camera-height")
-    return None if height is None else usvs_ext.Camera(height, **mount)
+@with_settings
+def attitude(
+    clip: Annotated[Path, typer.Argument(help="A video, a picture or a folder, from the boat.")],
+    settings: ModelSettings,
+    fov: Fov = None,
+    calibration: Calibration = None,
+    hull: Hull = None,
+) -> None:
+    """Estimate the camera's pitch and roll from the horizon."""
+    from usvs_ext.runtime.levelling import estimate_attitude
+
+    camera = usvs_ext.Camera(1, fov=fov, calibration=calibration)  # any height gives these angles
+    with progress_bar() as on_step:
+        level = estimate_attitude(clip, settings.segmenter(hull=hull, camera=camera), on_step)
+    print(f"Of {level.frames} frames with water, {level.with_horizon} show a horizon.")
+    if level.rocking is None:
+        print(
+            f"The pitch is {level.least_pitch:.1f} or more, if there is no roll. A shore is not a "
+            "horizon: add the angle at which its waterline lies below the camera."
+        )
+    else:
+        print(f"The boat rocks by {level.rocking:.1f} degrees about:")
+        print(f"--pitch {level.pitch:.1f} --roll {level.roll:.1f}")
 
 
 def _report_changes() -> OnStep:
@@ -137,9 +129,15 @@ def _report_changes() -> OnStep:
 
 
 def _report(summary: "Summary", out: Path) -> None:
-    from usvs_ext.inference.outputs import STDOUT
+    from usvs_ext.runtime.predict import STDOUT
 
     unusable = f" ({summary.unusable} unusable)" if summary.unusable else ""
     if str(out) != STDOUT:
         print(f"Wrote {summary.frames} frame{'s' * (summary.frames != 1)}{unusable} to {out}")
+    if summary.contradicted:
+        print(
+            f"usvs: {summary.contradicted} of {summary.frames} frames contradict the camera's "
+            "attitude: `usvs attitude` estimates it from a clip",
+            file=sys.stderr,
+        )
     report_problems(summary.problems)

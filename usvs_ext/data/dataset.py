@@ -11,9 +11,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from usvs_ext.data.class_lists import labels_from, read_class_file
-from usvs_ext.data.description import WHOLE, Description, to_yaml
-from usvs_ext.data.labelme import LabelmeFile, labels_of
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.files import PathLike
+from usvs_ext.core.model_info import UNKNOWN
+from usvs_ext.data.formats.class_lists import labels_from, read_class_file
+from usvs_ext.data.formats.description import WHOLE, Description, to_yaml
+from usvs_ext.data.formats.labelme import LabelmeFile, labels_of
+from usvs_ext.data.formats.layouts import describe
 from usvs_ext.data.labels import (
     Labels,
     Value,
@@ -22,13 +26,9 @@ from usvs_ext.data.labels import (
     named_classes,
     region_colors,
 )
-from usvs_ext.data.layouts import describe
 from usvs_ext.data.samples import Labelled, Sample, find_samples, spread
 from usvs_ext.data.sequences import split_by_sequence
-from usvs_ext.errors import InputError
-from usvs_ext.files import PathLike
 from usvs_ext.media.masks import open_mask
-from usvs_ext.model_info import UNKNOWN
 
 PROBLEMS_SHOWN = 20
 T = TypeVar("T")

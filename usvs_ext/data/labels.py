@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from usvs_ext.errors import InputError
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.model_info import MARITIME_CLASSES, UNKNOWN, ClassInfo, Role
 from usvs_ext.media.pictures import Pixels
-from usvs_ext.model_info import MARITIME_CLASSES, UNKNOWN, ClassInfo, Role
 
 Color = tuple[int, int, int]
 Value = int | Color

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from usvs_ext.data.description import Part
-from usvs_ext.data.labelme import LabelmeFile, find_labelme_files
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.files import list_files, read_lines
+from usvs_ext.data.formats.description import Part
+from usvs_ext.data.formats.labelme import LabelmeFile, find_labelme_files
 from usvs_ext.data.labels import Labels
-from usvs_ext.errors import InputError
-from usvs_ext.files import list_files, read_lines
 from usvs_ext.media.masks import MASK_SUFFIXES, mask_notes, open_mask
 from usvs_ext.media.pictures import PICTURE_SUFFIXES, Pixels, read_picture
 

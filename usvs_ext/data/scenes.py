@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from usvs_ext.data.noise import Field, fractal_noise
+from usvs_ext.data.synthetic.noise import Field, fractal_noise
 from usvs_ext.media.pictures import Pixels
 
 OBSTACLE, WATER, SKY = range(3)

@@ -5,8 +5,8 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
+from usvs_ext.core.errors import InputError
 from usvs_ext.data.samples import Sample
-from usvs_ext.errors import InputError
 
 VAL_SHARE = 0.1
 RUN_LENGTH, GUARD = 25, 2

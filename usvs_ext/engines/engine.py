@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from usvs_ext import native
-from usvs_ext.errors import InputError
-from usvs_ext.model_info import ModelInfo
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.model_info import ModelInfo
 
 Floats = NDArray[np.float32]
 

@@ -11,9 +11,9 @@ from types import ModuleType
 from typing import Any
 
 from usvs_ext import native
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.model_info import ModelInfo
 from usvs_ext.engines.engine import Engine, Floats, check_shapes
-from usvs_ext.errors import InputError
-from usvs_ext.model_info import ModelInfo
 
 TENSORRT, CUDA, CPU = "TensorrtExecutionProvider", "CUDAExecutionProvider", "CPUExecutionProvider"
 ONLY_FATAL_ERRORS = 4

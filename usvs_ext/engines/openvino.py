@@ -7,9 +7,9 @@ from pathlib import Path
 from types import ModuleType
 
 from usvs_ext import native
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.model_info import ModelInfo
 from usvs_ext.engines.engine import Engine, Floats, check_shapes, check_weights
-from usvs_ext.errors import InputError
-from usvs_ext.model_info import ModelInfo
 
 
 def import_openvino() -> ModuleType:

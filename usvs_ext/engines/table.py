@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from usvs_ext.core.errors import missing_library
 from usvs_ext.engines.engine import Engine
 from usvs_ext.engines.native import open_native
 from usvs_ext.engines.onnx_runtime import open_onnxruntime
 from usvs_ext.engines.openvino import open_openvino
 from usvs_ext.engines.torch_cpu import open_torch
-from usvs_ext.errors import missing_library
 
 
 @dataclass(frozen=True)

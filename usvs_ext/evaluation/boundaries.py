@@ -6,9 +6,9 @@ from collections import Counter
 import cv2
 import numpy as np
 
+from usvs_ext.core.model_info import UNKNOWN
 from usvs_ext.evaluation.obstacles import BASE_AREA, grow
 from usvs_ext.media.pictures import Pixels
-from usvs_ext.model_info import UNKNOWN
 
 TOLERANCE = 2
 """Pixels at 256×256. It scales with the frame."""

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from usvs_ext.core.model_info import UNKNOWN
 from usvs_ext.media.pictures import Pixels
-from usvs_ext.model_info import UNKNOWN
 
 
 class Confusion:

@@ -10,20 +10,20 @@ from typing import Any
 import cv2
 import numpy as np
 
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.files import PathLike, check_fresh_folder, list_files, make_fresh_folder
+from usvs_ext.core.model_info import UNKNOWN, ClassInfo
+from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.data.dataset import Classes, Dataset, open_dataset, refuse, settle_255
-from usvs_ext.data.description import WHOLE
+from usvs_ext.data.formats.description import WHOLE
 from usvs_ext.data.labels import Labels
 from usvs_ext.data.samples import Labelled, Sample, files_by_name
-from usvs_ext.errors import InputError
 from usvs_ext.evaluation.matching import match_classes
 from usvs_ext.evaluation.scores import Scores, Truth
-from usvs_ext.files import PathLike, check_fresh_folder, list_files, make_fresh_folder
 from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.media.masks import MASK_SUFFIXES, mask_notes, open_mask
 from usvs_ext.media.pictures import Pixels
 from usvs_ext.media.sheets import thumbnail, tint, write_sheet
-from usvs_ext.model_info import UNKNOWN, ClassInfo
-from usvs_ext.progress import OnStep, stay_quiet
 
 FORMAT_VERSION = 1
 WORST_SHOWN = 8

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.model_info import UNKNOWN, ClassInfo, Role
 from usvs_ext.data.labels import named_classes
-from usvs_ext.errors import InputError
 from usvs_ext.media.pictures import Pixels
-from usvs_ext.model_info import UNKNOWN, ClassInfo, Role
 
 
 @dataclass(frozen=True)

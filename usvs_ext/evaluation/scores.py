@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from usvs_ext.core.model_info import UNKNOWN, ClassInfo
 from usvs_ext.evaluation.boundaries import Boundaries, boundary_f
 from usvs_ext.evaluation.confusion import Confusion
 from usvs_ext.evaluation.obstacles import SmallObstacles, count_lars
 from usvs_ext.media.masks import with_role
 from usvs_ext.media.pictures import Pixels
-from usvs_ext.model_info import UNKNOWN, ClassInfo
 
 
 class Truth:

@@ -9,20 +9,20 @@ import numpy as np
 import onnx
 import torch
 
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.files import PathLike, atomic_write, check_writable
+from usvs_ext.core.model_info import ModelInfo
+from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.data.dataset import Classes, open_dataset
 from usvs_ext.data.samples import spread
 from usvs_ext.data.scenes import draw_scene
 from usvs_ext.engines.onnx_runtime import open_onnxruntime
-from usvs_ext.errors import InputError
 from usvs_ext.evaluation.evaluate import evaluate
 from usvs_ext.export.graph import to_graph
 from usvs_ext.export.quantize import quantize
-from usvs_ext.files import PathLike, atomic_write, check_writable
 from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.inference.stages import prepare
-from usvs_ext.model_info import ModelInfo
 from usvs_ext.models import Network, load_model, read_model_info
-from usvs_ext.progress import OnStep, stay_quiet
 
 TOLERANCE = 1e-3
 """Of a logit, as a share of the largest."""

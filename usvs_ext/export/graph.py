@@ -10,7 +10,7 @@ from onnxscript.optimizer import optimize_ir
 from torch import Tensor, nn
 
 from usvs_ext import ops
-from usvs_ext.model_info import ModelInfo
+from usvs_ext.core.model_info import ModelInfo
 from usvs_ext.models import Network, fold_for_inference
 from usvs_ext.nn import GCSA, MECS, CoordAttention
 from usvs_ext.nn.mecs import cross_filters

@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.files import PathLike
 from usvs_ext.data.scenes import draw_scene
 from usvs_ext.engines.table import ENGINES
-from usvs_ext.errors import InputError
-from usvs_ext.files import PathLike
 from usvs_ext.inference import stages
 from usvs_ext.inference.pipeline import HostPipeline
 from usvs_ext.inference.segmenter import Segmenter

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from usvs_ext.core.model_info import ModelInfo
 from usvs_ext.media.pictures import Pixels
-from usvs_ext.model_info import ModelInfo
 
 MOST_BLIND = 0.5
 """A frame is unusable if more of its view than this is blind."""

@@ -5,11 +5,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from usvs_ext import native
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.files import PathLike
+from usvs_ext.core.model_info import (
+    BUNDLED_INT8,
+    BUNDLED_MODEL,
+    BUNDLED_ONNX,
+    BUNDLED_SIZE,
+    find_model,
+)
 from usvs_ext.engines.onnx_runtime import gpu_providers
 from usvs_ext.engines.table import ENGINES, is_installed, is_onnx, why_not
-from usvs_ext.errors import InputError
-from usvs_ext.files import PathLike
-from usvs_ext.model_info import BUNDLED_INT8, BUNDLED_MODEL, BUNDLED_ONNX, BUNDLED_SIZE, find_model
 
 DRIVERS = ("/dev/nvidiactl", "/dev/nvhost-gpu", "/dev/nvgpu", "/dev/dxg")
 """One of these is there on a PC, a Jetson or WSL with a GPU. Asking torch would take seconds."""

@@ -7,12 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from usvs_ext.core.model_info import ModelInfo
 from usvs_ext.engines.cuda_graph import Graphed, own_stream
 from usvs_ext.engines.fusion import prepare_for_gpu
 from usvs_ext.inference import stages
 from usvs_ext.inference.pipeline import Started
 from usvs_ext.media.pictures import Pixels
-from usvs_ext.model_info import ModelInfo
 from usvs_ext.models import Network
 from usvs_ext.ops.launch import launch
 

@@ -4,9 +4,9 @@ import platform
 from importlib.metadata import version
 
 from usvs_ext import native
+from usvs_ext.core.files import PathLike
 from usvs_ext.engines.onnx_runtime import gpu_providers, import_onnxruntime
 from usvs_ext.engines.table import ENGINES, is_installed
-from usvs_ext.files import PathLike
 from usvs_ext.inference.segmenter import Segmenter
 
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from usvs_ext import native
+from usvs_ext.core.errors import InputError, first_line
+from usvs_ext.core.files import PathLike
 from usvs_ext.data.scenes import draw_scene
 from usvs_ext.engines.engine import Engine, UnsupportedError
 from usvs_ext.engines.onnx_runtime import open_onnxruntime_on_gpu
 from usvs_ext.engines.table import ENGINES
-from usvs_ext.errors import InputError, first_line
-from usvs_ext.files import PathLike
 from usvs_ext.inference import stages
 from usvs_ext.inference.choice import Choice, choose
 from usvs_ext.inference.pipeline import HostPipeline, Pipeline

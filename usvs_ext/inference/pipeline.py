@@ -10,10 +10,10 @@ from typing import Any, Protocol
 from numpy.typing import NDArray
 
 from usvs_ext import native
+from usvs_ext.core.model_info import ModelInfo
 from usvs_ext.engines.engine import Engine
 from usvs_ext.inference import stages
 from usvs_ext.media.pictures import Pixels
-from usvs_ext.model_info import ModelInfo
 
 FEW_THREADS = 4
 """With more, SLIC on one thread would outlast the network."""

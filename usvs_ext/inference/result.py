@@ -9,14 +9,17 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from usvs_ext.core.model_info import UNKNOWN, ClassInfo
 from usvs_ext.media.masks import with_role
 from usvs_ext.media.pictures import Pixels
 from usvs_ext.media.sheets import tint
-from usvs_ext.model_info import UNKNOWN, ClassInfo
+from usvs_ext.navigation.attitude import Attitude, check_attitude
 from usvs_ext.navigation.camera import Camera, View
+from usvs_ext.navigation.drawing import draw_geometry
+from usvs_ext.navigation.horizon import Horizon, find_horizon
 from usvs_ext.navigation.obstacles import Obstacle, find_obstacles
 from usvs_ext.navigation.scan import Scan, scan_water
-from usvs_ext.navigation.water import navigable_water, water_edge
+from usvs_ext.navigation.water import across_rails, navigable_water, regions_of, water_edge
 
 FORMAT_VERSION = 1
 BOXED_SHARE = 0.01
@@ -30,7 +33,7 @@ class Result:
     image: Pixels = field(repr=False)
     """The upright RGB frame."""
     mask: Pixels = field(repr=False)
-    """(H, W) ids into ``classes``. It is 255, unknown, on the hull and over an unusable frame."""
+    """(H, W) ids into ``classes``. It is 255, unknown, on the hull and where too little shows."""
     classes: Sequence[ClassInfo]
     problem: str | None = None
     """Why the frame is unusable, if it is."""
@@ -39,6 +42,9 @@ class Result:
     hull: Pixels | None = field(default=None, repr=False)
     """1 where the hull mask hides the view."""
     camera: Camera | None = None
+    """As it was given. ``attitude`` has the one that ranges rest on."""
+    time: float | None = None
+    """Of a video's or a camera's frame, as in its record."""
 
     @classmethod
     def unusable(
@@ -66,13 +72,13 @@ class Result:
         """Every obstacle, however small, largest first."""
         ids = [c.role == "obstacle" for c in self.classes]
         chance = None if self.chances is None else self.chances[ids].sum(0)
-        obstacle, sky = (with_role(self.mask, self.classes, role) for role in ("obstacle", "sky"))
-        return find_obstacles(obstacle, sky, self._boat, chance, self._view)
+        unseen = self._unknown if self._boat is None else self._unknown | self._boat
+        return find_obstacles(self._obstacle, self._sky, unseen, chance, self._view)
 
     @cached_property
     def navigable(self) -> NDArray[np.bool_]:
         """(H, W): the water that is connected to the boat."""
-        return navigable_water(self._water, self._boat).view(bool)
+        return (self._reach if self._boat is None else self._reach & ~self._boat).view(bool)
 
     @cached_property
     def water_edge(self) -> NDArray[np.int32]:
@@ -80,25 +86,43 @@ class Result:
 
         It is the frame's height where the first pixel past the boat is not navigable water.
         """
-        return water_edge(self.navigable.view(np.uint8), self._boat)
+        return water_edge(self._reach, self._boat)
 
     @cached_property
     def scan(self) -> Scan | None:
         """Free range by bearing, if there is a camera."""
         if self._view is None:
             return None
-        unknown = (self.mask == UNKNOWN).view(np.uint8)
-        unknown = unknown if self._boat is None else unknown | self._boat
-        return scan_water(self._view, self.navigable.view(np.uint8), unknown)
+        regions = regions_of(self._water, self._obstacle, self._unknown, self._boat)
+        return scan_water(self._view, regions)
+
+    @cached_property
+    def horizon(self) -> Horizon | None:
+        """What the picture says of the attitude, if there is a camera and some water."""
+        if self.camera is None:
+            return None
+        lens = self.camera.view(*self.mask.shape).lens
+        return find_horizon(lens, self.image, self._sky, self.water_edge)
+
+    @cached_property
+    def attitude(self) -> Attitude | None:
+        """The camera's, checked against the picture."""
+        return self.camera and check_attitude(self.camera, self.horizon)
+
+    def work_out(self) -> None:
+        """Work out now all that a record holds, so that other threads have only to read it."""
+        _ = self.obstacles, self.navigable, self.water_edge, self.attitude, self.scan
 
     def overlay(self, opacity: float = 0.4) -> Pixels:
-        """The RGB frame tinted by class, with boxes round the small obstacles on the water."""
+        """The RGB frame tinted by class, with boxes round small obstacles, and any geometry."""
         picture = tint(self.image, self.mask, self.classes, opacity)
         line = max(1, round(max(self.mask.shape) / 700))
         for obstacle in self.obstacles:
             if obstacle.waterline and obstacle.area < BOXED_SHARE * self.mask.size:
                 left, top, right, bottom = np.add(obstacle.box, np.multiply(line, [-3, -3, 2, 2]))
                 cv2.rectangle(picture, (left, top), (right, bottom), (255, 40, 40), line)
+        if self._view and self.scan and self.attitude and not self.problem:
+            draw_geometry(picture, self._view, self.scan, bool(self.attitude.problem), line)
         if self.problem:
             font = cv2.FONT_HERSHEY_SIMPLEX
             cv2.putText(picture, "UNUSABLE", (8 * line, 28 * line), font, line, (255, 40, 40), line)
@@ -121,11 +145,30 @@ class Result:
             "obstacles": [dict(vars(obstacle)) for obstacle in self.obstacles],
             "water_edge": self.water_edge.tolist(),
             "scan": self.scan and self.scan.to_dict(),
+            "attitude": self.attitude and self.attitude.to_dict(),
         }
 
     @cached_property
     def _water(self) -> Pixels:
-        return with_role(self.mask, self.classes, "water")
+        """With the rails that have water on both sides."""
+        water = with_role(self.mask, self.classes, "water")
+        return water if self._boat is None else water | across_rails(water, self._boat)
+
+    @cached_property
+    def _reach(self) -> Pixels:
+        return navigable_water(self._water, self._boat)
+
+    @cached_property
+    def _obstacle(self) -> Pixels:
+        return with_role(self.mask, self.classes, "obstacle")
+
+    @cached_property
+    def _sky(self) -> Pixels:
+        return with_role(self.mask, self.classes, "sky")
+
+    @cached_property
+    def _unknown(self) -> Pixels:
+        return (self.mask == UNKNOWN).view(np.uint8)
 
     @cached_property
     def _boat(self) -> Pixels | None:
@@ -137,4 +180,4 @@ class Result:
 
     @cached_property
     def _view(self) -> View | None:
-        return self.camera.view(*self.mask.shape) if self.camera else None
+        return self.attitude.camera.view(*self.mask.shape) if self.attitude else None

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 import cv2
 import numpy as np
 
-from usvs_ext.files import PathLike
+from usvs_ext.core.files import PathLike
+from usvs_ext.core.model_info import UNKNOWN, ModelInfo, Refine, check_input_size
 from usvs_ext.inference import stages
 from usvs_ext.inference.blindness import LEAST_BLIND, MOST_BLIND, blind_pixels, blind_share
 from usvs_ext.inference.loading import load_pipeline
 from usvs_ext.inference.result import Result
 from usvs_ext.media.pictures import PictureLike, Pixels, read_picture
 from usvs_ext.media.usable import why_unusable
-from usvs_ext.model_info import UNKNOWN, ModelInfo, Refine, check_input_size
 from usvs_ext.navigation.camera import Camera
 from usvs_ext.navigation.hull import Hull, HullLike
 

@@ -10,9 +10,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from usvs_ext import native
-from usvs_ext.model_info import ModelInfo
-from usvs_ext.recolor_plan import plan_recoloring
-from usvs_ext.slic_plan import most_superpixels, plan_slic
+from usvs_ext.core.model_info import ModelInfo
+from usvs_ext.core.slic_plan import most_superpixels, plan_slic
+from usvs_ext.native.recolor_plan import plan_recoloring
 
 Array = Any
 SLIC_PIXELS = 400_000

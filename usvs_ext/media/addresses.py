@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from urllib.parse import quote
 
+STDIN = "-"
 # In this order. A Path has already made one slash of a URL's two.
 _SECRETS = (
     (r"(\b[a-z][a-z0-9+]+:/+)[^/\n]*@", r"\1***\0"),  # a login
@@ -21,11 +22,11 @@ def redact(text: str) -> str:
 
 
 def is_live(source: object) -> bool:
-    """Whether this names a camera or an RTSP stream, and not a file."""
+    """Whether this names a camera, a stream or stdin, and not a file."""
     name = str(source)
     if name.isdecimal():
         return isinstance(source, int) or not Path(name).exists()
-    return bool(re.match(r"(?i)rtsps?://|/dev/video\d|/dev/v4l/", name))
+    return bool(re.match(r"(?i)(rtsps?|https?|udp)://|/dev/video\d|/dev/v4l/|-\Z", name))
 
 
 def address_of(source: object) -> str:
@@ -33,6 +34,8 @@ def address_of(source: object) -> str:
     name = str(source)
     if name.isdecimal():
         return f"/dev/video{name}"
+    if name == STDIN:
+        return "pipe:0"
     return re.sub(r"^\w+://|(?<=://)[^/]*(?=@)", _as_ffmpeg_takes_it, name)
 
 

@@ -1,35 +1,23 @@
-"""A camera or RTSP stream, read on a thread of its own that keeps only the newest frame."""
+"""A camera or stream, read on a thread of its own that keeps only the newest frame."""
 
 import math
 import threading
 import time
-from dataclasses import dataclass
-from pathlib import Path
 
 import av
-from av.video.reformatter import VideoReformatter
 
-from usvs_ext.errors import InputError
-from usvs_ext.media.addresses import address_of, is_live, redact
-from usvs_ext.media.pictures import check_size
-from usvs_ext.media.video import Frame, decode_packet
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.frame import STALE_SECONDS, Frame, Gap
+from usvs_ext.media.connecting import GIVE_UP_SECONDS, UNSTAMPED, Connection
+from usvs_ext.media.decoding import LOST, Decoder
+from usvs_ext.media.frozen import FreezeWatch
 
-STALL_SECONDS = 1.0
-"""No frame for this long is a stall, and a frame this old is never used."""
-GIVE_UP_SECONDS, RETRY_SECONDS = 4.0, 1.0
+RETRY_SECONDS = 1.0
 DRIFT = 1e-3
 """How much slower than ours the camera's clock may run."""
-RTSP_OPTIONS = {"rtsp_transport": "tcp", "allowed_media_types": "video"}
-# Frames that FFmpeg held back to study them would arrive old, and look new.
-NO_PROBING = {"probesize": "32", "analyzeduration": "1", "fpsprobesize": "0"}
-
-
-@dataclass(frozen=True)
-class Outage:
-    """Why there is no frame. ``status`` is ``connecting``, ``stalled`` or ``disconnected``."""
-
-    status: str
-    problem: str
+STALLED = Gap("stalled", f"no new frame for {STALE_SECONDS:g} s")
+FROZEN = Gap("stalled", f"the picture has not changed for {STALE_SECONDS:g} s")
+REFUSED = (av.HTTPUnauthorizedError, av.HTTPForbiddenError, PermissionError)
 
 
 class CaptureClock:
@@ -51,95 +39,101 @@ class CaptureClock:
 
 
 class LiveSource:
-    """Reconnects for as long as it is open. Its frames' times are on ``time.monotonic``."""
+    """Reconnects for as long as it is open, unless it reads stdin."""
 
-    def __init__(self, source: object) -> None:
-        self.name, self._address = redact(str(source)), address_of(source)
-        if not is_live(source):
-            raise InputError(f"{self.name} is not a camera's number, its device or an rtsp:// URL")
-        self._is_device = self._address.startswith("/dev/")
-        if self._is_device and not Path(self._address).exists():
-            raise InputError(f"{self.name}: no such file, and no camera at {self._address}")
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
         self._news, self._closed = threading.Condition(), threading.Event()
-        self._newest: Frame | Outage | Exception | None = None
-        self._silence = Outage("connecting", "waiting for the first frame")
-        self._count = 0
+        self._newest: Frame | Gap | Exception | None = None
+        self._silence = Gap("connecting", "waiting for the first frame")
+        self._count, self._ended = 0, False
         self._thread = threading.Thread(target=self._keep_reading, daemon=True)
         self._thread.start()
 
-    def take(self) -> Frame | Outage:
-        """A frame that was not taken before, or within ``STALL_SECONDS`` the reason for none."""
+    def take(self) -> Frame | Gap | None:
+        """A frame that was not taken before, or within a second the reason for none.
+
+        None says that stdin has ended.
+        """
         with self._news:
-            self._news.wait_for(self._has_news, STALL_SECONDS)
+            self._news.wait_for(self._has_news, STALE_SECONDS)
             news, self._newest = self._newest, None
             if isinstance(news, Exception):
                 raise news
-            return news or self._silence
+            return news or (None if self._ended else self._silence)
 
     def close(self) -> None:
         """Let go of the camera."""
         self._closed.set()
-        self._thread.join(GIVE_UP_SECONDS + 1)
+        self._thread.join(RETRY_SECONDS + GIVE_UP_SECONDS * (not self._connection.is_stdin))
 
     def _has_news(self) -> bool:
-        if isinstance(self._newest, Frame) and time.monotonic() - self._newest.time > STALL_SECONDS:
+        taken = self._newest.taken if isinstance(self._newest, Frame) else None
+        if taken is not None and time.monotonic() - taken > STALE_SECONDS:
             self._newest = None
-        return self._newest is not None
+        return self._newest is not None or self._ended
 
-    def _publish(self, news: Frame | Outage | Exception | None, silence: Outage) -> None:
+    def _publish(self, news: Frame | Exception, silence: Gap = STALLED) -> None:
         with self._news:
             self._newest, self._silence = news, silence
             self._news.notify()
 
-    def _keep_reading(self) -> None:
-        while not self._closed.is_set():
-            try:
-                problem = self._read()
-            except av.FFmpegError as error:  # only its reason is kept: its text holds the URL
-                problem = "no answer" if isinstance(error, av.ExitError) else str(error.strerror)
-                refused = av.HTTPUnauthorizedError | av.HTTPForbiddenError | PermissionError
-                if isinstance(error, refused) and not self._count:
-                    return self._publish(InputError(f"{self.name}: {problem}"), self._silence)
-            except Exception as error:  # for the caller's thread to raise
-                return self._publish(error, self._silence)
-            outage = Outage("disconnected", problem)
-            self._publish(None if self._silence.status == outage.status else outage, outage)
-            self._closed.wait(RETRY_SECONDS)
+    def _fall_silent(self, gap: Gap) -> None:
+        """A new reason is news at once. After that it is repeated each second."""
+        with self._news:
+            self._newest = self._newest if gap == self._silence else gap
+            self._silence = gap
+            self._news.notify()
 
-    def _read(self) -> str:
+    def _keep_reading(self) -> None:
+        try:
+            while not self._closed.is_set():
+                problem = self._read_until_it_fails()
+                if self._connection.is_stdin:
+                    with self._news:
+                        self._ended = True
+                        return self._news.notify()
+                self._fall_silent(Gap("disconnected", problem))
+                self._closed.wait(RETRY_SECONDS)
+        except Exception as error:  # for the caller's thread to raise
+            self._publish(error)
+
+    def _read_until_it_fails(self) -> str:
+        """What a retry can't mend is an error, unless the source has worked before."""
+        try:
+            with self._connection.open() as container:
+                return self._read(container)
+        except av.ExitError:
+            return "no answer"
+        except (av.FFmpegError, OSError) as error:  # only its reason is kept: its text has the URL
+            problem = str(error.strerror or error)
+            is_final = isinstance(error, REFUSED) or self._connection.is_stdin
+        if is_final and not self._count:
+            raise InputError(f"{self._connection.name}: {problem}")
+        return problem
+
+    def _read(self, container: av.container.InputContainer) -> str:
         """Publish frames for as long as one connection lasts, and say why it ended."""
-        kind, options = ("v4l2", {}) if self._is_device else ("rtsp", RTSP_OPTIONS)
-        with av.open(
-            self._address,
-            format=kind,
-            container_options=options | NO_PROBING,
-            timeout=GIVE_UP_SECONDS,
-        ) as container:
-            if not container.streams.video or container.streams.video[0].codec_context is None:
-                return "it sends no video that we can decode"
-            stream, clock, reformatter = (
-                container.streams.video[0],
-                CaptureClock(),
-                VideoReformatter(),
-            )
-            stream.codec_context.thread_type = (
-                "SLICE"  # frame threads would each add a frame's delay
-            )
-            stalled = Outage("stalled", f"no new frame for {STALL_SECONDS:g} s")
-            started, on_time = False, time.monotonic()
-            for packet in container.demux(stream):
-                if self._closed.is_set():
-                    break
-                arrived = time.monotonic()
-                for frame in decode_packet(stream, packet):
-                    started |= frame is not None and frame.key_frame
-                    if frame is None or frame.is_corrupt or not started:
-                        continue
-                    check_size(frame.height, frame.width)
-                    taken = clock.taken(frame.time, arrived)
-                    self._publish(Frame(self._count, taken, frame, reformatter), stalled)
-                    self._count += 1
-                    on_time = arrived if arrived - taken < STALL_SECONDS else on_time
-                    if arrived - on_time > GIVE_UP_SECONDS:
-                        return "its frames keep arriving late"
+        if not container.streams.video or container.streams.video[0].codec_context is None:
+            return "it sends no video that we can decode"
+        stream, has_clock = container.streams.video[0], container.format.name not in UNSTAMPED
+        decoder = Decoder(stream, threads="SLICE")  # frame threads would each add a frame's delay
+        clock, watch, on_time = CaptureClock(), FreezeWatch(), time.monotonic()
+        for packet in container.demux(stream):
+            if self._closed.is_set():
+                break
+            arrived = time.monotonic()
+            for decoded in decoder.decode(packet):
+                taken = clock.taken(decoded.shown_at if has_clock else None, arrived)
+                if decoded.picture and watch.is_frozen(decoded.picture, taken):
+                    self._fall_silent(FROZEN)
+                else:
+                    wall_time = round(taken + time.time() - time.monotonic(), 4)
+                    problem = None if decoded.picture else LOST
+                    pixels = decoder.pixels_of(decoded)
+                    self._publish(Frame(pixels, self._count, wall_time, taken, problem=problem))
+                self._count += 1
+                on_time = arrived if arrived - taken < STALE_SECONDS else on_time
+                if arrived - on_time > GIVE_UP_SECONDS and not self._connection.is_stdin:
+                    return "its frames keep arriving late"
         return "the stream ended"

@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image, ImageOps
 from PIL.PngImagePlugin import PngInfo
 
-from usvs_ext.errors import DAMAGE, InputError
+from usvs_ext.core.errors import DAMAGE, InputError
+from usvs_ext.core.model_info import UNKNOWN, ClassInfo, Role
 from usvs_ext.media.pictures import Pixels, open_picture
-from usvs_ext.model_info import UNKNOWN, ClassInfo, Role
 
 MASK_SUFFIXES = frozenset({".png", ".bmp", ".tif", ".tiff", ".gif", ".pgm"})
 """Formats that keep values exactly."""

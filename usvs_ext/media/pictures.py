@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
-from usvs_ext.errors import DAMAGE, InputError
-from usvs_ext.files import read_bytes
-from usvs_ext.slic_plan import MAX_PIXELS, MAX_SIDE
+from usvs_ext.core.errors import DAMAGE, InputError
+from usvs_ext.core.files import read_bytes
+from usvs_ext.core.slic_plan import MAX_PIXELS, MAX_SIDE
 
 PICTURE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jfif", ".avif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
+from usvs_ext.core.model_info import ClassInfo
 from usvs_ext.media.masks import palette
 from usvs_ext.media.pictures import Pixels
-from usvs_ext.model_info import ClassInfo
 
 CELL = (320, 240)
 CAPTION_HEIGHT = 16

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import chain, count
 from pathlib import Path
 
-from usvs_ext.errors import InputError
-from usvs_ext.files import PathLike, list_files
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.files import PathLike, list_files
 from usvs_ext.media.addresses import redact
 from usvs_ext.media.pictures import PICTURE_SUFFIXES
 from usvs_ext.media.video import VIDEO_SUFFIXES
@@ -48,7 +48,9 @@ def find_sources(given: Iterable[PathLike | int]) -> tuple[list[Source], list[st
         elif path.exists():
             found[path] = Path(path.name)
         else:
-            hint = "; a stream's URL must start with rtsp://" * (":" in str(path))
+            hint = "; a stream's URL must start with rtsp://, http:// or udp://" * (
+                ":" in str(path)
+            )
             problems.append(f"{redact(str(path))}: no such file or folder{hint}")
     if not found:
         raise InputError("\n".join(problems) or "no sources were given")

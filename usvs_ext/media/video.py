@@ -1,16 +1,18 @@
 """Video files, one frame at a time and with each frame's true time."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from fractions import Fraction
+from itertools import groupby, pairwise
 from pathlib import Path
 
 import av
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
-from usvs_ext.errors import InputError
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.frame import Frame
+from usvs_ext.media.decoding import LOST, Decoded, Decoder
 from usvs_ext.media.pictures import Pixels, check_size
 
 VIDEO_SUFFIXES = frozenset(
@@ -21,29 +23,8 @@ IN_FRAGMENTS = {"movflags": "hybrid_fragmented", "frag_duration": "1000000", "fl
 """So that a video plays up to its last second or so, if the program is killed."""
 CUT_OFF_SECONDS = 0.25
 """A file whose data ends this long before its header says is taken to be cut off."""
-
-
-@dataclass(frozen=True)
-class Frame:
-    """A frame's place in its video, and its time in seconds from the first."""
-
-    index: int
-    time: float
-    decoded: av.VideoFrame | None
-    reformatter: VideoReformatter
-
-    @property
-    def damaged(self) -> bool:
-        return self.decoded is None
-
-    def pixels(self, longest: int | None = None) -> Pixels:
-        """The upright RGB picture, shrunk if a side would be over ``longest``."""
-        assert self.decoded
-        size = self.decoded.width, self.decoded.height
-        scale = min(1, (longest or max(size)) / max(size))
-        width, height = (max(1, round(side * scale)) for side in size)
-        rgb = self.reformatter.reformat(self.decoded, width, height, "rgb24", interpolation="AREA")
-        return np.rot90(np.asarray(rgb.to_ndarray(), np.uint8), round(self.decoded.rotation / 90))
+TS_PACKET_BYTES = (188, 192, 204)
+"""A whole transport stream is a multiple of one of these."""
 
 
 @contextmanager
@@ -77,52 +58,72 @@ def count_frames(path: Path) -> int:
         return 1
 
 
-def read_video(path: Path, keep_damaged: bool = False) -> Iterator[Frame]:
-    """Yield every whole frame. If any were damaged or missing, raise ``InputError`` at the end.
-
-    With ``keep_damaged``, a frame that can't be decoded whole is yielded too, without pixels.
-    """
+def read_video(path: Path) -> Iterator[Frame]:
+    """Yield every frame. If any was damaged or missing, raise ``InputError`` at the end."""
     with _open(path) as (container, stream):
-        stream.codec_context.thread_type = "AUTO"
-        period = 1 / float(stream.guessed_rate or 25)
-        origin = (container.start_time or 0) / av.time_base
-        first, time, frames, damaged, reached = None, -period, 0, 0, origin
-        reformatter, is_avi = VideoReformatter(), container.format.name == "avi"
-        for packet in container.demux():  # sound too, which may outlast the pictures
+        decoder, packets = Decoder(stream, threads="AUTO"), _Packets(container, stream, path)
+        period, is_avi = 1 / float(stream.guessed_rate or 25), container.format.name == "avi"
+        first, time, whole, lost = None, -period, 0, 0
+        for decoded in _in_order(one for packet in packets for one in decoder.decode(packet)):
+            if not (whole or decoded.picture):
+                continue  # a recording may start in the middle of a run of frames
+            # AVI stores only decoding times, and those made up for showing are out of order.
+            stamp = decoded.decoded_at if is_avi else decoded.shown_at
+            if stamp is not None and (first is None or (stamp - first < time and decoded.picture)):
+                first = stamp - (time + period)  # the start, or a clock that has restarted
+            time = time + period if stamp is None or first is None else max(time, stamp - first)
+            problem = None if decoded.picture else LOST
+            yield Frame(decoder.pixels_of(decoded), whole + lost, round(time, 6), problem=problem)
+            whole, lost = whole + (not problem), lost + bool(problem)
+        if not whole:
+            raise InputError("it has no readable frames")
+        if lost or packets.end_early(by=max(CUT_OFF_SECONDS, 2 * period)):
+            raise InputError(f"it is damaged or cut off; its {whole} whole frames were read")
+
+
+def _in_order(frames: Iterator[Decoded]) -> Iterator[Decoded]:
+    """Lost frames come as they were stored, which may not be as they are shown."""
+    for is_lost, run in groupby(frames, lambda decoded: decoded.picture is None):
+        if is_lost:
+            yield from sorted(run, key=lambda lost: lost.shown_at or math.inf)
+        else:
+            yield from run
+
+
+class _Packets:
+    """A file's video packets, and what they show of its end."""
+
+    def __init__(
+        self, container: av.container.InputContainer, stream: av.VideoStream, path: Path
+    ) -> None:
+        self._container, self._stream = container, stream
+        self._origin = self._reached = (container.start_time or 0) / av.time_base
+        size = path.stat().st_size
+        self._is_torn = container.format.name == "mpegts" and all(size % n for n in TS_PACKET_BYTES)
+
+    def __iter__(self) -> Iterator[av.Packet]:
+        for packet, following in pairwise(self._of_video()):
+            if self._is_torn and not following.size:
+                packet.is_corrupt = True  # HEVC's decoder would fill in its missing end
+            yield packet
+        yield av.Packet()
+
+    def _of_video(self) -> Iterator[av.Packet]:
+        for packet in self._container.demux():  # sound too, which may outlast the pictures
             if packet.pts is not None:
                 end = (packet.pts + (packet.duration or 0)) * float(packet.time_base)
-                reached = max(reached, end)
-            for frame in decode_packet(stream, packet) if packet.stream is stream else ():
-                stamp = _stamp(frame, is_avi)
-                if stamp is not None and (first is None or stamp - first < time):
-                    first = stamp - (time + period)  # the start, or a clock that has restarted
-                time = time + period if stamp is None or first is None else stamp - first
-                whole = frame is not None and not frame.is_corrupt
-                if whole or keep_damaged:
-                    yield Frame(frames + damaged, time, frame if whole else None, reformatter)
-                frames, damaged = frames + whole, damaged + (not whole)
-        if frames == 0:
-            raise InputError("it has no readable frames")
-        stated = (container.duration or 0) / av.time_base
-        if stream.frames and is_avi:  # its duration shrinks with the file
-            stated = stream.frames * float(stream.time_base or 0)
-        if damaged or stated - (reached - origin) > max(CUT_OFF_SECONDS, 2 * period):
-            raise InputError(f"it is damaged or cut off; its {frames} whole frames were read")
+                self._reached = max(self._reached, end)
+            if packet.stream is self._stream and packet.size:
+                yield packet
+        yield av.Packet()
 
-
-def _stamp(frame: av.VideoFrame | None, is_avi: bool) -> float | None:
-    # AVI stores only decoding times, and those made up for showing its frames are out of order.
-    ticks = None if frame is None else frame.dts if is_avi else frame.pts
-    base = frame and frame.time_base
-    return ticks * base.numerator / base.denominator if base and ticks is not None else None
-
-
-def decode_packet(stream: av.VideoStream, packet: av.Packet) -> Sequence[av.VideoFrame | None]:
-    """A packet's frames, or one None if it is damaged."""
-    try:
-        return [None] if packet.is_corrupt else stream.decode(packet)
-    except av.InvalidDataError:
-        return [None]
+    def end_early(self, by: float) -> bool:
+        """Whether they stopped more than this many seconds short of the header's duration."""
+        stated = (self._container.duration or 0) / av.time_base
+        if self._stream.frames and self._container.format.name == "avi":
+            stated = self._stream.frames * float(self._stream.time_base or 0)  # the other shrinks
+        states_its_end = abs(stated - self._reached) <= by  # as a Matroska file does
+        return stated - (self._reached - self._origin) > by and not states_its_end
 
 
 class VideoWriter:

@@ -6,7 +6,7 @@ import torch
 from timm.models._efficientnet_blocks import InvertedResidual
 from torch import Tensor, nn
 
-from usvs_ext.errors import InputError
+from usvs_ext.core.errors import InputError
 from usvs_ext.models.network import upsample
 from usvs_ext.models.usvs_net import USVSNet
 from usvs_ext.nn.layers import CBL, Depthwise3x3, SeparableCBL

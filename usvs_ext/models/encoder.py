@@ -10,7 +10,7 @@ from timm.models.efficientnet import EfficientNetFeatures
 from timm.models.mobilenetv3 import MobileNetV3Features
 from torch import nn
 
-from usvs_ext.errors import InputError
+from usvs_ext.core.errors import InputError
 from usvs_ext.nn.layers import Depthwise3x3
 from usvs_ext.nn.norm import NormAct
 

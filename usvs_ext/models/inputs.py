@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from usvs_ext.model_info import ModelInfo
+from usvs_ext.core.model_info import ModelInfo
 
 
 class Preparation(nn.Module):

@@ -7,9 +7,9 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
-from usvs_ext.errors import InputError
-from usvs_ext.files import PathLike, atomic_write
-from usvs_ext.model_info import BUNDLED_MODEL, ModelInfo, find_model
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.files import PathLike, atomic_write
+from usvs_ext.core.model_info import BUNDLED_MODEL, ModelInfo, find_model
 from usvs_ext.models.baselines import FCN, DeepLabV3, DeepLabV3Plus
 from usvs_ext.models.compact import CompactUSVSNet
 from usvs_ext.models.network import Network

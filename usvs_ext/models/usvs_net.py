@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from usvs_ext.errors import InputError
+from usvs_ext.core.errors import InputError
 from usvs_ext.models.network import Network, upsample
 from usvs_ext.nn import CBAM, CSE, GCSA, MECS, MECSASPP, SE, CoordAttention, TripletAttention
 from usvs_ext.nn.layers import CBL, SeparableCBL

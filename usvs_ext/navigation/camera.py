@@ -5,13 +5,15 @@ Axes follow ROS: x ahead, y to port, z up. Bearings are radians, positive to por
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from usvs_ext.errors import InputError
-from usvs_ext.files import PathLike
-from usvs_ext.navigation.lens import Lens, Points, read_calibration
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.files import PathLike
+from usvs_ext.navigation.calibration import read_calibration
+from usvs_ext.navigation.lens import Lens, Points
 
 MASK_ROWS = 384
 """A waterline is trusted to one part in this many of the frame's height, or to a pixel."""
@@ -22,9 +24,11 @@ LIMITS = {
     "fov": (5, 170),
     "pitch": (-STEEPEST, STEEPEST),
     "roll": (-STEEPEST, STEEPEST),
+    "yaw": (-180, 180),
     "tolerance": (0, 10),
 }
-_OPTICAL_TO_BODY = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0.0]])
+FURTHEST_MOUNT = 500
+OPTICAL_TO_BODY = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0.0]])
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Camera:
     Angles are degrees. ``fov`` is across the frame. ``pitch`` is positive looking down, ``roll``
     with the right side down, and ``tolerance`` is how far off the tilt that they make may be:
     by default 2°, as a boat rocks, and 0.5° for a measured attitude that is given to ``tilted``.
+    ``yaw`` is from the bow, to port, and ``position`` is metres ahead of its centre and to port.
     """
 
     height: float
@@ -42,6 +47,8 @@ class Camera:
     pitch: float = field(default=0, kw_only=True)
     roll: float = field(default=0, kw_only=True)
     tolerance: float | None = field(default=None, kw_only=True)
+    yaw: float = field(default=0, kw_only=True)
+    position: tuple[float, float] = field(default=(0, 0), kw_only=True)
 
     def __post_init__(self) -> None:
         if (self.fov is None) == (self.calibration is None):
@@ -50,6 +57,11 @@ class Camera:
             if (value := getattr(self, name)) is not None and not low <= value <= high:
                 unit = "metres" if name == "height" else "degrees"
                 raise InputError(f"the camera's {name} must be {low} to {high} {unit}, got {value}")
+        if len(self.position) != 2 or not all(abs(x) <= FURTHEST_MOUNT for x in self.position):
+            raise InputError(
+                f"the camera's position must be two distances of up to {FURTHEST_MOUNT} metres"
+            )
+        object.__setattr__(self, "position", tuple(self.position))
         if not isinstance(self.calibration, Lens | None):
             lens = read_calibration(Path(self.calibration).expanduser())
             object.__setattr__(self, "calibration", lens)
@@ -58,6 +70,21 @@ class Camera:
         """The same camera at a measured attitude."""
         tolerance = MEASURED_TOLERANCE if self.tolerance is None else self.tolerance
         return replace(self, pitch=pitch, roll=roll, tolerance=tolerance)
+
+    def aboard(self, pitch: float, roll: float) -> "Camera":
+        """The same camera, mounted as it is, when the boat has this measured attitude."""
+        boat = _rotation(pitch, roll)
+        turned = boat @ _rotation(self.pitch, self.roll, self.yaw)
+        ahead, port, height = (boat @ [*self.position, self.height]).tolist()
+        sines = [turned[1, 0], -turned[2, 0], turned[2, 1]]
+        cosines = [turned[0, 0], math.hypot(*turned[2, 1:]), turned[2, 2]]
+        yaw, pitch, roll = np.degrees(np.arctan2(sines, cosines)).tolist()
+        return replace(self.tilted(pitch, roll), height=height, yaw=yaw, position=(ahead, port))
+
+    @property
+    def tilt_tolerance(self) -> float:
+        """``tolerance``, or its default."""
+        return FIXED_TOLERANCE if self.tolerance is None else self.tolerance
 
     def view(self, height: int, width: int) -> "View":
         """The geometry of frames of this size, if the calibration is for them."""
@@ -68,38 +95,55 @@ class Camera:
 
 @dataclass(frozen=True)
 class View:
-    """A camera, and its lens at one frame size. A dip is an angle below the horizon."""
+    """A camera, and its lens at one frame size. A dip is an angle below the horizon.
+
+    Its bearings are from the camera's own heading.
+    """
 
     camera: Camera
     lens: Lens
 
-    @property
+    @cached_property
+    def mask_slack(self) -> float:
+        """How far off an angle may be, from the mask alone."""
+        return max(1, self.lens.size[0] / MASK_ROWS) / self.lens.focal[1]
+
+    @cached_property
     def slack(self) -> float:
         """How far off a dip may be, from the attitude and from the mask."""
-        pixels = max(1, self.lens.size[0] / MASK_ROWS)
-        tolerance = FIXED_TOLERANCE if self.camera.tolerance is None else self.camera.tolerance
-        return math.radians(tolerance) + pixels / self.lens.focal[1]
+        return math.radians(self.camera.tilt_tolerance) + self.mask_slack
+
+    def bearing_slack(self, dips: Points) -> Points:
+        """The same for a bearing. A tilt swings what is below the camera about, and its heading."""
+        steep = np.minimum(dips + self.slack, math.radians(STEEPEST))
+        swing = np.tan(steep) + math.tan(math.radians(abs(self.camera.pitch)))
+        return (self.slack - self.mask_slack) * swing + self.mask_slack / np.cos(steep)
 
     def angles(self, pixels: Points) -> tuple[Points, Points]:
         """The bearings and dips of (N, 2) pixels."""
-        if not len(pixels):
-            return np.zeros(0), np.zeros(0)
-        x, y, z = self._to_level() @ self.lens.rays(pixels).T
-        return np.arctan2(y, x), np.arctan2(-z, np.hypot(x, y))
+        x, y, z = self._to_level @ self.lens.rays(pixels).T
+        return np.arctan2(y, x), np.arctan2(-z, np.sqrt(x * x + y * y))
 
     def pixels(self, bearings: Points, dips: Points) -> Points:
         """The inverse of ``angles``."""
         flat = np.cos(dips)
         level = np.column_stack([flat * np.cos(bearings), flat * np.sin(bearings), -np.sin(dips)])
-        return self.lens.pixels(level @ self._to_level())
+        return self.lens.pixels(level @ self._to_level)
 
     def distance(self, dips: Points | float) -> Points:
         """Metres along the water. It is infinite at and above the horizon."""
         with np.errstate(divide="ignore"):
             return self.camera.height / np.tan(np.clip(dips, 0, math.pi / 2) + 0.0)
 
+    @cached_property
     def _to_level(self) -> Points:
-        pitch, roll = math.radians(self.camera.pitch), math.radians(self.camera.roll)
-        (c, s), (cr, sr) = (math.cos(pitch), math.sin(pitch)), (math.cos(roll), math.sin(roll))
-        nod = np.array([[c, 0, s], [0, 1, 0], [-s, 0, c]])
-        return nod @ np.array([[1, 0, 0], [0, cr, -sr], [0, sr, cr]]) @ _OPTICAL_TO_BODY
+        return _rotation(self.camera.pitch, self.camera.roll) @ OPTICAL_TO_BODY
+
+
+def _rotation(pitch: float, roll: float, yaw: float = 0) -> Points:
+    """From a body's own axes to those that it is turned in: by roll, then pitch, then yaw."""
+    (cp, sp), (cr, sr), (cy, sy) = (
+        (math.cos(angle), math.sin(angle)) for angle in map(math.radians, (pitch, roll, yaw))
+    )
+    turn = np.array([[cy, -sy, 0], [sy, cy, 0], [0, 0, 1]])
+    return turn @ [[cp, 0, sp], [0, 1, 0], [-sp, 0, cp]] @ [[1, 0, 0], [0, cr, -sr], [0, sr, cr]]

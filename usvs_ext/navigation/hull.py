@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from usvs_ext.errors import InputError
-from usvs_ext.files import PathLike
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.files import PathLike
 from usvs_ext.media.masks import open_mask
 from usvs_ext.media.pictures import Pixels, same_shape
 
@@ -64,7 +64,7 @@ class Hull:
 
 
 def _stand_ins(hull: Pixels) -> tuple[Box, NDArray[np.int16]]:
-    """The box round the hull, and for each pixel in it the (x, y) of the nearest that is not hull."""
+    """The box round the hull, and for each pixel in it the (x, y) of the nearest in view."""
     left, top, width, height = cv2.boundingRect(hull)
     box = np.s_[top : top + height, left : left + width]
     _, nearest = cv2.distanceTransformWithLabels(

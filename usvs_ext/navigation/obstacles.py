@@ -32,6 +32,8 @@ class Obstacle:
     range_min: float | None = None
     range_max: float | None = None
     """Metres. None where it is unbounded, and ``range`` also where the bounds are far apart."""
+    position: tuple[float, float] | None = None
+    """Where ``range`` puts it, in metres ahead of the boat's centre and to port."""
 
 
 def find_obstacles(
@@ -106,10 +108,14 @@ def _placed(piece: Obstacle, view: View, bearing: float, dip: float, cut_off: bo
     """``cut_off`` says that the true waterline is nearer, and out of view."""
     least, best, most = view.distance(dip + view.slack * np.array([1, 0, -1])).tolist()
     least = 0 if cut_off else least
+    bearing = math.remainder(bearing + math.radians(view.camera.yaw), math.tau)
+    is_placed, (ahead, port) = most <= WIDEST_BOUNDS * least < math.inf, view.camera.position
+    ahead, port = ahead + best * math.cos(bearing), port + best * math.sin(bearing)
     return replace(
         piece,
-        bearing=round(float(bearing), 4),
-        range=round(best, 2) if most <= WIDEST_BOUNDS * least < math.inf else None,
+        bearing=round(bearing, 4),
+        range=round(best, 2) if is_placed else None,
+        position=(round(ahead, 2), round(port, 2)) if is_placed else None,
         # Above the horizon the attitude is wrong, and all that is left to say is "far".
         range_min=round(min(least, float(view.distance(view.slack))), 2),
         range_max=round(most, 2) if most < math.inf else None,

@@ -1,27 +1,28 @@
 """Free range by bearing, in the terms of a ROS LaserScan.
 
-Each beam is followed outwards over the mask, which shows where the view of it starts and ends.
-Samples could step over a buoy, so every pixel that borders the water also limits its own beam.
+A beam is free from where it comes into view to the nearest of three things: an obstacle, a part
+that the network can't see, and where it leaves the view. Places are dips, as in ``beams``.
 """
 
 import math
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
-import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.navigation.beams import INCREMENT, NOWHERE, Beams
 from usvs_ext.navigation.camera import View
 from usvs_ext.navigation.lens import Points
+from usvs_ext.navigation.outline import sides_of
+from usvs_ext.navigation.water import Regions
 
-INCREMENT = math.radians(0.5)
-WIDEST = math.radians(85)
-STEPS = 128
 BLIND_FACTOR, BLIND_HEIGHTS = 3, 8
 """A beam is unknown if its view starts beyond both so many times ``range_min`` and the height."""
+STRAIGHT_DOWN = math.pi / 2
+TOO_CLOSE = 0.0
+
+Ending = Literal["obstacle", "view", "range"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,85 +35,96 @@ class Scan:
     range_min: float
     range_max: float
     ranges: Points
-    """The least distance that the water is free to: inf if past ``range_max``, NaN if unknown."""
+    """The least distance that the water is free to: inf if past ``range_max``, NaN if unknown,
+    and 0 if an obstacle is too close to measure."""
     seen_from: Points
     """The furthest that each beam's view may start. Nothing is known of the water before it."""
+    ended_by: list[Ending | None]
 
     def to_dict(self) -> dict[str, Any]:
         """For JSON, which has neither value: null for NaN, and ``range_max`` for inf."""
         return vars(self) | {
-            name: [None if math.isnan(x) else min(x, self.range_max) for x in values.tolist()]
+            name: [x if x == x else None for x in np.minimum(values, self.range_max).tolist()]
             for name, values in (("ranges", self.ranges), ("seen_from", self.seen_from))
         }
 
+    def to_laser_scan(self) -> dict[str, Any]:
+        """The fields of a ``sensor_msgs/LaserScan``, in which only obstacles have finite ranges.
 
-@dataclass(frozen=True)
-class _Beams:
-    first: int
-    """The first bearing, in increments."""
-    dips: Points
-    """Of the samples along each beam, from near to far."""
-    cells: NDArray[np.intp]
-    """Each sample's index in the flat frame, and -1 outside it."""
+        One that is too close is at ``range_min``: costmaps pass over REP-117's minus infinity.
+        """
+        hits = self.ranges.clip(self.range_min, math.nextafter(np.float32(self.range_max), 0))
+        others = {"range": math.inf, "view": math.nan, None: math.nan}
+        ranges = [
+            others.get(why, hit) for why, hit in zip(self.ended_by, hits.tolist(), strict=True)
+        ]
+        names = "angle_min", "angle_max", "angle_increment", "range_min", "range_max"
+        return {name: getattr(self, name) for name in names} | {"ranges": ranges}
+
+
+def scan_water(view: View, regions: Regions) -> Scan:
+    """The scan of a frame that is divided into these regions."""
+    beams, start, leaves = _sight(view, regions)
+    hit = beams.nearest_of(regions.blocked)
+    lost = _within_slack(beams, np.maximum, leaves, NOWHERE)
+    if regions.blind is not None:
+        lost = np.maximum(lost, beams.nearest_of(regions.blind))
+
+    end = np.maximum(hit, lost)
+    ends_in_range = end > view.slack
+    ranges = np.where(ends_in_range, _at_least(view, end), np.inf)
+    range_min = float(_at_least(view, start.clip(view.slack).max()))
+    range_max = float(_at_least(view, view.slack))
+
+    # What touches the start of a beam's view may reach back from there to the boat.
+    at_start = start - 2 * view.mask_slack
+    too_close = ends_in_range & (hit >= at_start)
+    furthest_start = max(BLIND_FACTOR * range_min, BLIND_HEIGHTS * view.camera.height)
+    unknown = (view.distance(start) > min(range_max, furthest_start)) | (
+        lost >= at_start
+    ) & ~too_close
+    ranges[too_close] = TOO_CLOSE
+    seen_from = _at_most(view, _within_slack(beams, np.minimum, start, STRAIGHT_DOWN))
+    ranges[unknown] = seen_from[unknown] = np.nan
+
+    endings = np.array([None, "range", "obstacle", "view"])
+    why = np.where(ends_in_range, np.where(too_close | (hit >= lost), 2, 3), 1) * ~unknown
+    angle_min, angle_max = (beams.bearings[[0, -1]] + math.radians(view.camera.yaw)).tolist()
+    limits = angle_min, angle_max, INCREMENT, range_min, range_max
+    return Scan(*limits, ranges, seen_from, endings[why].tolist())
+
+
+def _sight(view: View, regions: Regions) -> tuple[Beams, Points, Points]:
+    """The beams, where each comes into view, and where it first leaves it again."""
+    whole, hull = _sides_of_frame(view.lens.size), regions.hull
+    sides = whole if hull is None else np.concatenate(sides_of(1 - hull))
+    bearings, dips = (angles.reshape(2, -1) for angles in view.angles(sides))
+    beams = Beams.across(view, bearings if hull is None else view.angles(whole)[0])
+    # The view is on each side's left, so it lies beyond those that run to starboard.
+    turn = bearings[1] - bearings[0]
+    is_ahead = np.abs(turn) < math.pi
+    start, leaves = (
+        beams.first_crossing(bearings[:, which], dips[:, which])
+        for which in (is_ahead & (turn < 0), is_ahead & (turn > 0))
+    )
+    sees_straight_down = leaves > start + view.mask_slack
+    return beams, np.where(sees_straight_down, STRAIGHT_DOWN, start), leaves
 
 
 @lru_cache(4)
-def _beams(view: View) -> _Beams:
-    height, width = view.lens.size
-    grid = np.meshgrid(np.linspace(0, width - 1, 17), np.linspace(0, height - 1, 17))
-    bearings, dips = view.angles(np.stack(grid, -1).reshape(-1, 2))
-    first, last = (
-        int(np.clip(x, -WIDEST, WIDEST) / INCREMENT) for x in (bearings.min(), bearings.max())
-    )
-    dips = np.linspace(max(dips.max(), view.slack), view.slack, STEPS)
-    fan = np.meshgrid(np.arange(first, last + 1) * INCREMENT, dips, indexing="ij")
-    x, y = np.rint(view.pixels(fan[0].ravel(), fan[1].ravel())).T
-    inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
-    return _Beams(
-        first, dips, np.where(inside, y * width + x, -1).astype(np.intp).reshape(-1, STEPS)
-    )
+def _sides_of_frame(size: tuple[int, int]) -> Points:
+    return np.concatenate(sides_of(np.ones(size, np.uint8)))
 
 
-def scan_water(view: View, water: Pixels, unknown: Pixels) -> Scan:
-    """``water`` is 1 on navigable water, and ``unknown`` on the hull or an unusable frame."""
-    beams, slack = _beams(view), view.slack
-    seen = (beams.cells >= 0) & (unknown.take(beams.cells) == 0)
-    start = seen.argmax(1)
-    stops = (np.arange(STEPS) >= start[:, None]) & ~(seen & (water.take(beams.cells) > 0))
-    stop = np.where(stops.any(1), stops.argmax(1), STEPS)
-    nearest = beams.dips[start]
-    limit = np.where(stop < STEPS, beams.dips[np.maximum(stop - 1, start)], -np.inf)
-
-    # The pixels that border the water give a finer place for a stop that they account for.
-    border = cv2.findNonZero(
-        cv2.morphologyEx(water, cv2.MORPH_DILATE, np.ones((3, 3), np.uint8)) - water
-    )
-    points = np.asarray([] if border is None else border, int).reshape(-1, 2)
-    is_unknown = unknown[points[:, 1], points[:, 0]] > 0
-    fine = np.full(len(start), -np.inf)
-    for side in (-0.5, 0.5):
-        bearings, dips = view.angles(points + np.array([side, 0.5]))
-        beam = (np.rint(bearings / INCREMENT).astype(int) - beams.first).clip(0, len(start) - 1)
-        # The hull's edge is where a beam starts, unless it comes again further out.
-        ahead = ~is_unknown | (dips < beams.dips[np.minimum(start + 2, STEPS - 1)][beam])
-        np.maximum.at(fine, beam[ahead], dips[ahead])
-    accounted = (stop > start) & (fine >= beams.dips[np.minimum(stop, STEPS - 1)])
-    limit = np.where(accounted, fine, np.maximum(limit, fine))
-
-    range_max = _centimetres(view.distance(2 * slack))
-    ranges = np.where(limit > slack, _centimetres(view.distance(limit + slack)), np.inf)
-    starts = np.where(seen.any(1), _centimetres(view.distance(nearest)), np.inf)
-    range_min = min(starts.min(), ranges.min(), _centimetres(view.distance(beams.dips[0] + slack)))
-    blind = starts > min(
-        range_max, max(BLIND_FACTOR * range_min, BLIND_HEIGHTS * view.camera.height)
-    )
-    seen_from = np.ceil(view.distance(nearest - slack) * 100) / 100
-    ranges[blind] = seen_from[blind] = np.nan
-    angle_min, angle_max = beams.first * INCREMENT, (beams.first + len(start) - 1) * INCREMENT
-    return Scan(
-        angle_min, angle_max, INCREMENT, float(range_min), float(range_max), ranges, seen_from
-    )
+def _within_slack(beams: Beams, choose: np.ufunc, dips: Points, default: float) -> Points:
+    """Each beam's dip, or that of a neighbour which may truly be at its bearing."""
+    on_water = dips > beams.view.slack
+    return beams.extreme(choose, beams.bearings[on_water], dips[on_water], default)
 
 
-def _centimetres(metres: Points) -> Points:
-    return np.floor(metres * 100) / 100
+def _at_least(view: View, dips: Points | float) -> Points:
+    return np.floor(view.distance(dips + view.slack) * 100) / 100
+
+
+def _at_most(view: View, dips: Points) -> Points:
+    return np.ceil(view.distance(dips - view.slack) * 100) / 100

@@ -1,5 +1,8 @@
 """The water that the boat can reach. All masks here are uint8, 1 where the thing is."""
 
+import math
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +12,42 @@ from usvs_ext.media.pictures import Pixels
 Rows = NDArray[np.int32]
 LEAST_CONTACT = 0.05
 """Water that meets the hull's top in fewer of the columns may lie far behind a mast or a rail."""
+THICKEST_RAIL = 0.04
+"""A part of the hull that is thinner than this share of the frame's height is looked past."""
+
+
+class Regions(NamedTuple):
+    """A frame as a beam meets it. What is in none of them is open water."""
+
+    blocked: Pixels
+    """Obstacles and sky."""
+    hull: Pixels | None
+    blind: Pixels | None
+
+
+def across_rails(region: Pixels, hull: Pixels) -> Pixels:
+    """The thin parts of the hull that have the region just above and just below them."""
+    left, top, width, height = cv2.boundingRect(hull)
+    reach, found = math.ceil(THICKEST_RAIL * len(hull) / 2), np.zeros_like(hull)
+    box = np.s_[max(0, top - 1) : top + height + 1, left : left + width]
+    if width:
+        column = np.ones((2 * reach + 1, 1), np.uint8)
+        # The margin keeps what lies along the frame's edge from being taken for a rail.
+        framed = cv2.copyMakeBorder(
+            region[box], reach, reach, 0, 0, cv2.BORDER_CONSTANT, value=(0,)
+        )
+        found[box] = cv2.morphologyEx(framed, cv2.MORPH_CLOSE, column)[reach:-reach] & hull[box]
+    return found
+
+
+def regions_of(water: Pixels, obstacle: Pixels, unknown: Pixels, hull: Pixels | None) -> Regions:
+    """``water`` runs on behind rails. An obstacle behind one may reach its near side."""
+    blocked = 1 - (water | unknown)
+    if hull is None:
+        return Regions(blocked, None, unknown if unknown.any() else None)
+    rails = across_rails(water | obstacle, hull) | water & hull
+    blind = unknown & ~hull
+    return Regions(blocked & ~hull | rails & ~water, hull & ~rails, blind if blind.any() else None)
 
 
 def _top_of_run(mask: Pixels) -> Rows:

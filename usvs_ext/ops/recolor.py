@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from usvs_ext.core.recoloring import MAX_CLASSES, check_recoloring
+from usvs_ext.core.slic_plan import MAX_PIXELS
+from usvs_ext.native.recolor_plan import plan_recoloring
 from usvs_ext.ops.launch import launch
 from usvs_ext.ops.registry import define, register_batching
 from usvs_ext.ops.tensors import check_map
-from usvs_ext.recolor_plan import MAX_CLASSES, check_recoloring, plan_recoloring
-from usvs_ext.slic_plan import MAX_PIXELS
 
 
 def recolor(

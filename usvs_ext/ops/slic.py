@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 
 from usvs_ext import native
+from usvs_ext.core.slic_plan import plan_slic
 from usvs_ext.ops.launch import launch
 from usvs_ext.ops.registry import define, register_batching
 from usvs_ext.ops.tensors import FLOATS
-from usvs_ext.slic_plan import plan_slic
 
 
 def slic(

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.files import PathLike, check_writable
+from usvs_ext.core.model_info import UNKNOWN, ClassInfo
+from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.data.dataset import Classes, open_dataset
 from usvs_ext.data.samples import Labelled, Sample, spread
-from usvs_ext.errors import InputError
-from usvs_ext.files import PathLike, check_writable
 from usvs_ext.media.sheets import thumbnail, tint, write_sheet
-from usvs_ext.model_info import UNKNOWN, ClassInfo
 from usvs_ext.preparing.leaks import find_leaks, miniature
-from usvs_ext.progress import OnStep, stay_quiet
 
 SHEET_FRAMES = 24
 

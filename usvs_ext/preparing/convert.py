@@ -5,15 +5,15 @@ from pathlib import Path
 
 from PIL import Image
 
+from usvs_ext.core.files import PathLike, atomic_fill, check_fresh_folder
+from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.data.dataset import Classes, open_dataset
-from usvs_ext.data.description import WHOLE, Description, Part, to_yaml
-from usvs_ext.data.labelme import LabelmeFile
+from usvs_ext.data.formats.description import WHOLE, Description, Part, to_yaml
+from usvs_ext.data.formats.labelme import LabelmeFile
 from usvs_ext.data.labels import Labels
 from usvs_ext.data.samples import Sample
-from usvs_ext.files import PathLike, atomic_fill, check_fresh_folder
 from usvs_ext.media.masks import write_mask
 from usvs_ext.media.pictures import PICTURE_SUFFIXES
-from usvs_ext.progress import OnStep, stay_quiet
 
 
 def convert(

@@ -9,14 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
-from usvs_ext.errors import InputError
-from usvs_ext.files import PathLike, make_fresh_folder, spreadsheet_row
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.files import PathLike, make_fresh_folder, spreadsheet_row
+from usvs_ext.core.frame import Frame
+from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.media.pictures import encode_jpeg
 from usvs_ext.media.sources import Source, as_list, find_sources
 from usvs_ext.media.usable import why_unusable
-from usvs_ext.media.video import Frame, count_frames, read_video
+from usvs_ext.media.video import count_frames, read_video
 from usvs_ext.preparing.similarity import View, most_alike, ssim
-from usvs_ext.progress import OnStep, stay_quiet
 
 VIEW_SIDE = 384
 REMEMBERED = 200
@@ -78,9 +79,10 @@ def _sift(
     video: Source, out: Path, every: float, judge: "_Judge"
 ) -> Iterator[tuple[int, float, str, str, str]]:
     due = 0.0
-    for frame in read_video(video.path, keep_damaged=True):
+    for frame in read_video(video.path):
+        assert frame.index is not None and frame.time is not None
         verdict, detail, name = "skipped", "", ""
-        if frame.damaged:
+        if frame.problem:
             verdict = "corrupt"
         elif frame.time >= due - 1e-6:
             name = f"{video.name}_{frame.index:06}.jpg"
@@ -91,7 +93,7 @@ def _sift(
             (out / name).parent.mkdir(parents=True, exist_ok=True)
             with (out / name).open("xb") as file:
                 file.write(encode_jpeg(frame.pixels(), 95))
-        yield frame.index, round(frame.time, 6), verdict, detail, name * (verdict == "kept")
+        yield frame.index, frame.time, verdict, detail, name * (verdict == "kept")
 
 
 class _Judge:

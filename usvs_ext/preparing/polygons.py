@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from usvs_ext.data.labelme import Shape, draw_shape
+from usvs_ext.core.model_info import ClassInfo
+from usvs_ext.data.formats.labelme import Shape, draw_shape
 from usvs_ext.media.pictures import Pixels
-from usvs_ext.model_info import ClassInfo
 
 TOLERANCE = 1 / 500
 """How far an outline may stray, as a share of the frame's diagonal."""

@@ -5,13 +5,13 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from usvs_ext.data.labelme import LabelmeFile, model_labelled_text
-from usvs_ext.errors import InputError
-from usvs_ext.files import PathLike, atomic_write, check_writable, list_files, spreadsheet_row
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.files import PathLike, atomic_write, check_writable, list_files, spreadsheet_row
+from usvs_ext.core.progress import OnStep, stay_quiet
+from usvs_ext.data.formats.labelme import LabelmeFile, model_labelled_text
 from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.media.pictures import PICTURE_SUFFIXES
 from usvs_ext.preparing.polygons import mask_to_shapes
-from usvs_ext.progress import OnStep, stay_quiet
 
 
 @dataclass

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.files import PathLike, atomic_write, check_fresh_folder, make_fresh_folder
 from usvs_ext.data.dataset import Classes, open_dataset
-from usvs_ext.data.description import to_yaml
+from usvs_ext.data.formats.description import to_yaml
 from usvs_ext.data.sequences import VAL_SHARE, split_by_sequence
-from usvs_ext.errors import InputError
-from usvs_ext.files import PathLike, atomic_write, check_fresh_folder, make_fresh_folder
 from usvs_ext.preparing.leaks import find_leaks, miniature
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from usvs_ext.recolor_plan import LOGIT_UNIT
+from usvs_ext.native.recolor_plan import LOGIT_UNIT
 
 
 def resize_argmax(scores: Tensor, size: Sequence[int]) -> Tensor:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from usvs_ext.slic_plan import SlicPlan, plan_slic
+from usvs_ext.core.slic_plan import SlicPlan, plan_slic
 
 RGB_TO_XYZ = (
     (0.412453, 0.357580, 0.180423),

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from usvs_ext.core.model_info import UNKNOWN
 from usvs_ext.media.pictures import Pixels
-from usvs_ext.model_info import UNKNOWN
 
 MAX_ROLL_DEGREES = 20
 ZOOM_RANGE = (0.9, 1.35)

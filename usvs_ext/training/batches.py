@@ -10,15 +10,15 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
+from usvs_ext.core.model_info import UNKNOWN
 from usvs_ext.data.labels import Labels
 from usvs_ext.data.samples import Sample
-from usvs_ext.model_info import UNKNOWN
+from usvs_ext.data.synthetic.staging import restage
 from usvs_ext.training.augment import change_light, change_view
 from usvs_ext.training.blinding import BLIND, blind
 from usvs_ext.training.checkpoint import Run
 from usvs_ext.training.losses import obstacle_weights
 from usvs_ext.training.sampling import Chances, draw_order
-from usvs_ext.training.staging import restage
 from usvs_ext.training.team import Team
 
 Batch = tuple[Tensor, Tensor, Tensor, Tensor]

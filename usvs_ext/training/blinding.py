@@ -8,11 +8,11 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from usvs_ext.data.noise import Field, flat_noise
+from usvs_ext.core.model_info import ClassInfo
+from usvs_ext.data.synthetic.noise import Field, flat_noise
+from usvs_ext.data.synthetic.props import log_uniform
 from usvs_ext.media.masks import with_role
 from usvs_ext.media.pictures import Pixels
-from usvs_ext.model_info import ClassInfo
-from usvs_ext.training.props import log_uniform
 
 SEEN, EITHER, BLIND = 0.0, 0.5, 1.0
 """A pixel's blindness. Between a view that will do and one that won't, neither answer is taught."""

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from usvs_ext.core.model_info import ModelInfo
 from usvs_ext.data.labels import Labels
 from usvs_ext.data.samples import Sample, spread
 from usvs_ext.evaluation.variants import score_variants
 from usvs_ext.inference.segmenter import Segmenter
-from usvs_ext.model_info import ModelInfo
 
 ROLE_SETS = (("obstacle",), ("water",), ("sky",), ("water", "sky"), ("obstacle", "water", "sky"))
 STRENGTHS = (0.5, 1.0, 2.0)

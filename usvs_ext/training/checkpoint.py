@@ -9,9 +9,9 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
-from usvs_ext.errors import DAMAGE, InputError
-from usvs_ext.files import atomic_write
-from usvs_ext.model_info import ModelInfo
+from usvs_ext.core.errors import DAMAGE, InputError
+from usvs_ext.core.files import atomic_write
+from usvs_ext.core.model_info import ModelInfo
 from usvs_ext.training.recipe import Recipe
 
 FORMAT_VERSION = 2

@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from torch.utils.tensorboard import SummaryWriter
 
-from usvs_ext.files import atomic_write
+from usvs_ext.core.files import atomic_write
 from usvs_ext.training.checkpoint import History
 
 

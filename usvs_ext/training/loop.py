@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.files import PathLike, check_fresh_folder, holds_files, make_fresh_folder
+from usvs_ext.core.model_info import UNKNOWN
+from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.data.dataset import Classes, Dataset, open_dataset
 from usvs_ext.data.samples import Sample, spread
-from usvs_ext.errors import InputError
-from usvs_ext.files import PathLike, check_fresh_folder, holds_files, make_fresh_folder
 from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.media.sheets import write_sheet
-from usvs_ext.model_info import UNKNOWN
 from usvs_ext.models import Network, create_model, load_model, save_model
-from usvs_ext.progress import OnStep, stay_quiet
 from usvs_ext.training.batches import load_epoch
 from usvs_ext.training.calibration import calibrate
 from usvs_ext.training.checkpoint import Run, read_run, restore, save_checkpoint

@@ -10,9 +10,9 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
+from usvs_ext.core.model_info import UNKNOWN, ClassInfo
 from usvs_ext.media.masks import with_role
 from usvs_ext.media.pictures import Pixels
-from usvs_ext.model_info import UNKNOWN, ClassInfo
 from usvs_ext.training.blinding import EITHER
 
 SMALL_SHARE = 0.012

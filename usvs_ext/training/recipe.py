@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-from usvs_ext.errors import InputError
-from usvs_ext.model_info import check_input_size
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.model_info import check_input_size
 
 WARM_UP = 0.1
 AT_HALF_SIZE = 0.625

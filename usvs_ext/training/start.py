@@ -8,9 +8,9 @@ from pathlib import Path
 
 import torch
 
-from usvs_ext.errors import InputError
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.model_info import NAMED_MODELS, ClassInfo, ModelInfo, find_model
 from usvs_ext.media.pictures import Pixels
-from usvs_ext.model_info import NAMED_MODELS, ClassInfo, ModelInfo, find_model
 from usvs_ext.models import Network, create_model, load_model, read_model_info
 from usvs_ext.models.inputs import Preparation
 from usvs_ext.training.pruning import prune_into

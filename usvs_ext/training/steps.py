@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import torch
 from torch.utils.data import DataLoader
 
-from usvs_ext.errors import InputError
+from usvs_ext.core.errors import InputError
 from usvs_ext.models import Network, fold_for_inference, load_model
 from usvs_ext.training.batches import Batch
 from usvs_ext.training.checkpoint import Run

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import torch
 from PIL import Image
 
+from usvs_ext.core.model_info import ModelInfo
 from usvs_ext.data.labels import Labels
 from usvs_ext.data.samples import Sample
 from usvs_ext.evaluation.confusion import Confusion
 from usvs_ext.inference import stages
 from usvs_ext.media.sheets import thumbnail, tint
-from usvs_ext.model_info import ModelInfo
 from usvs_ext.models import Network, fold_for_inference
 from usvs_ext.models.inputs import Preparation
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from usvs_ext import native
+from usvs_ext.core.errors import DAMAGE, InputError
+from usvs_ext.core.model_info import ModelInfo
 from usvs_ext.engines.engine import Engine, UnsupportedError, check_shapes, check_weights
-from usvs_ext.errors import DAMAGE, InputError
-from usvs_ext.model_info import ModelInfo
 
 
 def open_native(path: Path) -> Engine:

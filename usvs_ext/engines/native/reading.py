@@ -14,9 +14,9 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
+from usvs_ext.core.errors import DAMAGE
 from usvs_ext.engines.engine import UnsupportedError
 from usvs_ext.engines.native.nodes import MOST_INPUTS, MOST_KERNEL_SIDE, Kind, Node
-from usvs_ext.errors import DAMAGE
 
 MEAN, MAX, MEDIAN = range(3)
 """The pixels of a ``STATISTICS`` node."""

@@ -7,12 +7,12 @@ from typing import Any
 
 import yaml
 
-from usvs_ext.data.class_lists import labels_from, read_class_file
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.files import read_bytes
+from usvs_ext.core.model_info import UNKNOWN
+from usvs_ext.core.plain_yaml import PlainLoader
+from usvs_ext.data.formats.class_lists import labels_from, read_class_file
 from usvs_ext.data.labels import Labels, role_of
-from usvs_ext.errors import InputError
-from usvs_ext.files import read_bytes
-from usvs_ext.model_info import UNKNOWN
-from usvs_ext.plain_yaml import PlainLoader
 
 FORMAT_VERSION = 1
 SPLITS = ("train", "val", "test")

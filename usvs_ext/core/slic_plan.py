@@ -4,7 +4,7 @@ import math
 import operator
 from typing import NamedTuple
 
-from usvs_ext.errors import InputError
+from usvs_ext.core.errors import InputError
 
 MAX_PIXELS = 100_000_000
 MAX_SIDE = 65_535

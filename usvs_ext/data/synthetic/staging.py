@@ -12,11 +12,17 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from usvs_ext.data.noise import Field, flat_noise, fractal_noise
+from usvs_ext.core.model_info import UNKNOWN, ClassInfo
+from usvs_ext.data.synthetic.noise import Field, flat_noise, fractal_noise
+from usvs_ext.data.synthetic.props import (
+    draw_boat,
+    draw_buoy,
+    draw_post,
+    draw_shore_face,
+    log_uniform,
+)
 from usvs_ext.media.masks import with_role
 from usvs_ext.media.pictures import Pixels
-from usvs_ext.model_info import UNKNOWN, ClassInfo
-from usvs_ext.training.props import draw_boat, draw_buoy, draw_post, draw_shore_face, log_uniform
 
 LEAST_WATER = 0.1
 WATER_COLORS = ((20, 70, 115), (25, 125, 125), (55, 70, 40), (95, 85, 60), (18, 28, 36))

@@ -1,16 +1,17 @@
 """Prediction on a scene that the package draws itself."""
 
-from contextlib import closing
 from pathlib import Path
 
 from PIL import Image
 
+from usvs_ext.core.files import PathLike, make_fresh_folder
 from usvs_ext.data.scenes import draw_scene
-from usvs_ext.files import PathLike, make_fresh_folder
-from usvs_ext.inference.outputs import Outputs
-from usvs_ext.inference.predict import Summary, write_predictions
 from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.media.sources import Source
+from usvs_ext.runtime.feeds import from_files
+from usvs_ext.runtime.loop import follow
+from usvs_ext.runtime.predict import Summary, deliver
+from usvs_ext.runtime.sinks import Overlays, Records
 
 
 def demo(out: PathLike, segmenter: Segmenter | None = None, seed: int = 0) -> Summary:
@@ -18,5 +19,8 @@ def demo(out: PathLike, segmenter: Segmenter | None = None, seed: int = 0) -> Su
     out, segmenter = Path(out), segmenter or Segmenter()
     make_fresh_folder(out)
     Image.fromarray(draw_scene(seed, (576, 768)).picture).save(out / "scene.png")
-    with closing(Outputs(out.absolute(), masks=True, overlays=True)) as outputs:
-        return write_predictions([Source(out / "scene.png", Path("scene"))], outputs, segmenter)
+    feed, summary = from_files([Source(out / "scene.png", Path("scene"))]), Summary()
+    deliver(
+        follow(feed, segmenter), lambda: [Records(out, masks=True), Overlays(out)], summary.count
+    )
+    return summary

@@ -4,7 +4,7 @@ from typing import Any
 
 import yaml
 
-from usvs_ext.errors import InputError
+from usvs_ext.core.errors import InputError
 
 
 class PlainLoader(yaml.BaseLoader):

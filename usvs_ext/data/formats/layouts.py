@@ -5,15 +5,15 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from usvs_ext.data.class_lists import labels_from, read_class_file
-from usvs_ext.data.description import WHOLE, Description, Part, read_description
-from usvs_ext.data.labelme import find_labelme_files
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.files import list_files
+from usvs_ext.core.model_info import MARITIME_CLASSES
+from usvs_ext.data.formats.class_lists import labels_from, read_class_file
+from usvs_ext.data.formats.description import WHOLE, Description, Part, read_description
+from usvs_ext.data.formats.labelme import find_labelme_files
 from usvs_ext.data.labels import Labels, named_classes
-from usvs_ext.errors import InputError
-from usvs_ext.files import list_files
 from usvs_ext.media.masks import MASK_SUFFIXES, mask_notes, open_mask
 from usvs_ext.media.pictures import PICTURE_SUFFIXES
-from usvs_ext.model_info import MARITIME_CLASSES
 
 MASTR = Labels.in_order(MARITIME_CLASSES, ignore=(4, 255))
 LARS = Labels.in_order(MARITIME_CLASSES)

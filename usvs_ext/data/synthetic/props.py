@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from usvs_ext.data.noise import Field, flat_noise
+from usvs_ext.data.synthetic.noise import Field, flat_noise
 from usvs_ext.media.pictures import Pixels
 
 GREENS = ((30, 120, 70), (25, 95, 65), (45, 150, 95))

@@ -7,13 +7,13 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from usvs_ext.errors import DAMAGE, InputError
-from usvs_ext.files import PathLike, check_file_size
-from usvs_ext.recolor_plan import MAX_CLASSES, check_recoloring
-from usvs_ext.slic_plan import plan_slic
+from usvs_ext.core.errors import DAMAGE, InputError
+from usvs_ext.core.files import PathLike, check_file_size
+from usvs_ext.core.recoloring import MAX_CLASSES, check_recoloring
+from usvs_ext.core.slic_plan import plan_slic
 
 FORMAT_VERSION = 2
-BUNDLED_MODEL = Path(__file__).parent / "weights" / "usvs-net-compact.safetensors"
+BUNDLED_MODEL = Path(__file__).parents[1] / "weights" / "usvs-net-compact.safetensors"
 BUNDLED_ONNX = BUNDLED_MODEL.with_suffix(".onnx")
 BUNDLED_INT8 = BUNDLED_MODEL.with_suffix(".int8.onnx")
 BUNDLED_SIZE = (384, 512)

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from usvs_ext.errors import InputError
+from usvs_ext.core.errors import InputError
 
 PathLike = str | os.PathLike[str]
 MAX_TEXT_BYTES = 64 << 20

@@ -3,19 +3,20 @@
 import ctypes
 import os
 import re
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from usvs_ext.errors import InputError
+from usvs_ext.core.errors import InputError
 
 try:
     import usvs_ext._C as _C
 except ModuleNotFoundError as error:
     raise ImportError(
-        f"usvs_ext was imported from {__file__.removesuffix('native.py')}, which has no compiled "
+        f"usvs_ext was imported from {Path(__file__).parents[1]}, which has no compiled "
         "kernels. Start Python outside the source folder, or install with `pip install -e .`"
     ) from error
 

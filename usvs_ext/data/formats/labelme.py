@@ -14,10 +14,11 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from usvs_ext.data.class_lists import IGNORE_LABEL, IGNORED_NAMES
+from usvs_ext.core.errors import DAMAGE, InputError
+from usvs_ext.core.files import list_files, read_bytes
+from usvs_ext.core.model_info import MARITIME_CLASSES, UNKNOWN, ClassInfo
+from usvs_ext.data.formats.class_lists import IGNORE_LABEL, IGNORED_NAMES
 from usvs_ext.data.labels import Labels, named_classes, plain_name, role_of
-from usvs_ext.errors import DAMAGE, InputError
-from usvs_ext.files import list_files, read_bytes
 from usvs_ext.media.pictures import (
     PICTURE_SUFFIXES,
     Pixels,
@@ -25,7 +26,6 @@ from usvs_ext.media.pictures import (
     decode_picture,
     read_picture,
 )
-from usvs_ext.model_info import MARITIME_CLASSES, UNKNOWN, ClassInfo
 
 BACKGROUND = "_background_"
 LINE_WIDTH, POINT_RADIUS = 10, 5

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, get_args
 
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.files import read_lines, read_text
+from usvs_ext.core.model_info import UNKNOWN, Role
 from usvs_ext.data.labels import Labels, Value, named_classes, plain_name
-from usvs_ext.errors import InputError
-from usvs_ext.files import read_lines, read_text
-from usvs_ext.model_info import UNKNOWN, Role
 
 IGNORE_LABEL = "__ignore__"
 IGNORED_NAMES = ("ignore", "void")

@@ -1,0 +1,1 @@
+"""Drawn things, and drawing them into labelled pictures."""

@@ -1,0 +1,54 @@
+"""The one loop. Whatever must be remembered from frame to frame belongs here."""
+
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import replace
+
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.frame import Frame, Gap
+from usvs_ext.inference.result import Result
+from usvs_ext.inference.segmenter import Segmenter
+from usvs_ext.runtime.feeds import Feed
+from usvs_ext.runtime.update import Update
+
+NO_ATTITUDE = "the camera's attitude is unknown or too steep"
+
+
+def follow(feed: Feed, segmenter: Segmenter) -> Generator[Update, None, None]:
+    """An update for each of the feed's frames and gaps."""
+    has_worked = False
+    with closing(feed):
+        for origin, news in feed:
+            if isinstance(news, Gap):
+                yield Update.without_frame(origin, news.status, news.problem)
+                continue
+            try:
+                result, has_worked = _segment(news, segmenter), True
+            except InputError as error:  # its shape is not the hull mask's or the calibration's
+                if not origin.is_live:
+                    origin.abandoned = True
+                    yield Update.without_frame(origin, "error", f"{origin.source}: {error}")
+                    continue
+                if not has_worked:
+                    raise
+                result = Result.unusable(news.pixels(), segmenter.info.classes, str(error), None)
+            result = replace(result, time=news.time)
+            result.work_out()
+            status, problem = result.status, result.problem
+            update = Update(
+                origin, status, problem, news.time, news.index, result, None, news.taken
+            )
+            yield update.as_of_now()
+
+
+def _segment(frame: Frame, segmenter: Segmenter) -> Result:
+    camera, problem = segmenter.camera, frame.problem
+    if camera and frame.tilt:
+        pitch, roll, of_boat = frame.tilt
+        try:
+            camera = camera.aboard(pitch, roll) if of_boat else camera.tilted(pitch, roll)
+        except InputError:
+            problem = NO_ATTITUDE
+    if problem:
+        return Result.unusable(frame.pixels(), segmenter.info.classes, problem, camera)
+    return segmenter(frame.pixels(), camera)

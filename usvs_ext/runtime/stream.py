@@ -1,0 +1,38 @@
+"""Segmenting a live source, as an iterator."""
+
+from collections.abc import Callable, Generator
+
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.files import PathLike
+from usvs_ext.core.frame import Tilt
+from usvs_ext.inference.segmenter import Segmenter
+from usvs_ext.runtime.feeds import from_camera, with_attitude
+from usvs_ext.runtime.loop import NO_ATTITUDE, follow
+from usvs_ext.runtime.update import Update
+
+
+def stream(
+    source: str | int,
+    segmenter: Segmenter | None = None,
+    *,
+    seconds: float | None = None,
+    attitude: Callable[[float], tuple[float, float] | None] | None = None,
+    certificate: PathLike | None = None,
+) -> Generator[Update, None, None]:
+    """Yield an ``Update`` for the newest frame whenever asked, and one a second if there is none.
+
+    ``source`` is a camera's number, its device, a URL, or ``"-"`` for stdin. ``attitude`` is given
+    a frame's time and returns the camera's pitch and roll then, or None, which makes the frame
+    unusable. ``certificate`` is a camera's own, to be trusted.
+    """
+    segmenter, feed = segmenter or Segmenter(), from_camera(source, seconds, certificate)
+    if attitude:
+        if not segmenter.camera:
+            raise InputError("an attitude needs a segmenter with a camera")
+
+        def tilt_at(time: float) -> Tilt | str:
+            angles = attitude(time)
+            return NO_ATTITUDE if angles is None else Tilt(*angles)
+
+        feed = with_attitude(feed, tilt_at)
+    yield from follow(feed, segmenter)
