@@ -38,6 +38,14 @@ def test_worked_example_with_an_ignored_pixel_and_an_absent_class():
     assert (found["miou"], found["mpa"]) == (50, 58.3333)
 
 
+def test_false_water_and_unsafe_frames():
+    truth, scores = np.uint8([[0] * 10 + [2] * 4 + [255] * 3 + [1] * 3]), Scores(MARITIME_CLASSES)
+    for wrong in ([], [0], [0, 10], [14, 15, 16]):  # 5% is still safe, and the last are ignored
+        predicted = np.where(np.isin(np.arange(20), wrong), np.uint8(1), truth)
+        scores.add(Truth(truth, MARITIME_CLASSES), predicted)
+    assert (scores.to_dict()["false_water"], scores.to_dict()["unsafe_frames"]) == (3.75, 25)
+
+
 @given(st.integers(0, 10_000))
 def test_pixel_metrics_are_scikit_learns(seed):
     rng = np.random.default_rng(seed)

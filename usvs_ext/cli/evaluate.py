@@ -95,6 +95,8 @@ def _summary(scores: dict[str, Any]) -> dict[str, Any]:
     if small := scores.get("small_obstacles"):
         rows["small obstacles found"] = f"{small['found']} of {small['total']}"
         rows["false blobs"] = scores["false_blobs"]
+        rows["% false water"] = scores["false_water"]
+        rows["% unsafe frames"] = scores["unsafe_frames"]
     return rows | {
         f"LaRS {key.replace('_', ' ')}": value for key, value in scores.get("lars", {}).items()
     }

@@ -14,6 +14,9 @@ from usvs_ext.evaluation.obstacles import SmallObstacles, count_lars
 from usvs_ext.media.masks import with_role
 from usvs_ext.media.pictures import Pixels
 
+UNSAFE_SHARE = 0.05
+"""A frame is unsafe if more of it than this is called water and is not."""
+
 
 class Truth:
     """A true mask, and all that scoring needs of it, worked out once for any number of masks."""
@@ -24,6 +27,7 @@ class Truth:
         self.mask, self.panoptic, self.boundaries = mask, panoptic, Boundaries(mask)
         self.ignored = (mask == UNKNOWN).view(np.uint8)
         self.water = with_role(mask, classes, "water")
+        self.dry = 1 - (self.water | self.ignored)
         self.small = SmallObstacles(with_role(mask, classes, "obstacle"), self.water, self.ignored)
 
 
@@ -41,6 +45,10 @@ class Scores:
         counts = truth.small.count(claimed)
         self.counts.update(counts)
         self.counts.update(truth.boundaries.count(predicted))
+        false_water = np.count_nonzero(with_role(predicted, self.classes, "water") & truth.dry)
+        is_unsafe = false_water > UNSAFE_SHARE * right.size
+        self.counts.update(false_water=int(false_water), pixels=right.size)
+        self.counts.update(unsafe_frames=int(is_unsafe), frames=1)
         if truth.panoptic is not None:
             self.counts.update(count_lars(truth.panoptic, truth.water, claimed, right))
         wrong = 1 - int(np.count_nonzero(right | truth.ignored)) / right.size
@@ -68,6 +76,8 @@ class Scores:
         if any(c.role == "water" for c in self.classes):
             found["small_obstacles"] = {"found": counts["found"], "total": counts["small"]}
             found["false_blobs"] = counts["false_blobs"]
+            found["false_water"] = _percent(counts["false_water"], counts["pixels"])
+            found["unsafe_frames"] = _percent(counts["unsafe_frames"], counts["frames"])
         if "lars_fp" in counts:
             tp, fp, fn = (counts[f"lars_{key}"] for key in ("tp", "fp", "fn"))
             f1 = _percent(2 * tp, 2 * tp + fp + fn)
