@@ -1,7 +1,9 @@
 """Choosing a trained model's recolouring: the strengths that help it most, or none."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from usvs_ext.core.model_info import ModelInfo
@@ -20,7 +22,8 @@ LEAST_GAIN = 0.02
 def calibrate(segmenter: Segmenter, samples: Sequence[Sample], labels: Labels) -> ModelInfo:
     """The segmenter's settings, with the recolouring that does best on these frames.
 
-    Strengths count only if they cost no mIoU and no small obstacle, and add no false blob.
+    Strengths count only if they cost no mIoU and no small obstacle, and add no false blob. Only
+    frames larger than the network's input count, as only they have edges that it has not seen.
     """
     info = segmenter.info
     strengths = dict.fromkeys(
@@ -31,7 +34,11 @@ def calibrate(segmenter: Segmenter, samples: Sequence[Sample], labels: Labels) -
     variants: list[dict[str, Any]] = [{"refine": "off"}]
     variants += [{"refine": "safe", "strength": own} for own in strengths if any(own)]
     frames = (sample.read(labels) for sample in spread(samples, MOST_FRAMES))
-    return replace(info, **variants[best_of(score_variants(segmenter, frames, variants))])
+    large = (frame for frame in frames if frame.mask.size > math.prod(info.size))
+    if (first := next(large, None)) is None:
+        return replace(info, refine="off")
+    scores = score_variants(segmenter, chain([first], large), variants)
+    return replace(info, **variants[best_of(scores)])
 
 
 def best_of(scores: Sequence[dict[str, Any]]) -> int:

@@ -125,12 +125,11 @@ RECIPES = {
         blinding=True,
     ),
     "any-water": Recipe(
-        epochs=9,
-        batch_size=32,  # on one thread, torch's 1×1 convolutions are slow under 16 pictures
-        learning_rate=4e-3,
+        batch_size=16,
+        learning_rate=3e-3,
         encoder_rate=0.7,
         augmentation="strong",
-        grow=0.9,
+        grow=0,
         blinding=True,
     ),
     "usvs-net-paper": replace(

@@ -1,0 +1,106 @@
+"""Makes the bundled weights: the teacher, its masks, the composed scenes, and the trained files.
+
+    python scripts/weights/make.py DATA WORK
+
+DATA holds mastr/ and photos/. The three files end up in WORK/weights. Run it again after a stop,
+and it goes on.
+"""
+
+import functools
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import cv2
+import torch
+import typer
+from labelling import label
+from materials import KINDS, Materials
+from safetensors.torch import load_file
+from sets import Mix, write_set
+from sources import photos
+from teacher import Teacher
+
+from usvs_ext.core.model_info import BUNDLED_INT8, BUNDLED_MODEL, BUNDLED_ONNX
+from usvs_ext.export.export import export
+from usvs_ext.models import load_model, read_model_info, save_model
+
+START = Path(__file__).parents[2] / "python_tests" / "stored" / "v1" / "model.safetensors"
+"""A compact model that knows only MaSTr."""
+REAL = {"mastr": 1, "boats": 2, "open-sea": 0.7, "dry": 1.5, "surroundings": 2}
+STAGES = {
+    # Most is learnt at half size, where a picture costs a third as much.
+    "small": (Mix(range(8000), REAL, is_small=True), "--size 192x256 --epochs 9"),
+    "whole": (
+        Mix(range(8000, 12_000), REAL | {"mastr": 2, "boats": 1, "dry": 1}, is_small=False),
+        "--size 384x512 --epochs 3 --learning-rate 0.0012",
+    ),
+}
+TRAINING_DATA = "MaSTr1325, model-labelled photos, and scenes composed of both"
+
+
+def once(folder: Path, fill: Callable[[Path], None]) -> Path:
+    """Make a folder whole, unless an earlier run did."""
+    if not folder.exists():
+        unfinished = folder.with_suffix(".partial")
+        shutil.rmtree(unfinished, ignore_errors=True)
+        unfinished.mkdir(parents=True)
+        fill(unfinished)
+        unfinished.rename(folder)
+    return folder
+
+
+def write_masks(data: Path, work: Path, folder: Path) -> None:
+    teacher = Teacher(data, work)
+    for kind in KINDS:
+        (folder / kind).mkdir()
+        for path in photos(data, kind):
+            cv2.imwrite(str(folder / kind / f"{path.stem}.png"), label(teacher, path))
+
+
+def write_start(folder: Path) -> None:
+    """Without what it learnt from each cell's height, which was that low means water."""
+    model, info = load_model(START), read_model_info(START)
+    torch.nn.init.zeros_(model.get_parameter("decoder.slope"))
+    save_model(model, info, folder / "model.safetensors")
+
+
+def train(pictures: Path, start: Path, options: str, run: Path, folder: Path) -> None:
+    """Keeps the last weights, as the best on MaSTr need not be the best elsewhere."""
+    launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
+    command = ["--nproc-per-node", "auto", "-m", "usvs_ext", "train", pictures, "--out", run]
+    command += ["--recipe", "any-water", "--model", start, "--resume", *options.split()]
+    subprocess.run([sys.executable, *launcher, *command], check=True)  # type: ignore[list-item]
+    model, last = load_model(run / "best.safetensors"), load_file(run / "last.safetensors")
+    model.load_state_dict({key: last[f"model/{key}"] for key in model.state_dict()})
+    save_model(model, read_model_info(run / "best.safetensors"), folder / "model.safetensors")
+
+
+def write_weights(trained: Path, pictures: Path, folder: Path) -> None:
+    info = replace(read_model_info(trained), training_data=TRAINING_DATA, data_fingerprint="")
+    save_model(load_model(trained), info, folder / BUNDLED_MODEL.name)
+    export(folder / BUNDLED_MODEL.name, folder / BUNDLED_ONNX.name)
+    export(folder / BUNDLED_MODEL.name, folder / BUNDLED_INT8.name, int8=pictures)
+
+
+def main(data: Path, work: Path) -> None:
+    masks = once(work / "masks", partial(write_masks, data, work))
+    materials = functools.cache(lambda: Materials.gather(data, masks))
+    model = once(work / "start", write_start) / "model.safetensors"
+    for name, (mix, options) in STAGES.items():
+        pictures = once(
+            work / f"{name}-set", lambda to, mix=mix: write_set(mix, materials(), data, to)
+        )  # type: ignore[misc]
+        stage = partial(train, pictures, model, options, work / f"{name}-run")
+        model = once(work / name, stage) / "model.safetensors"
+    print("Made", once(work / "weights", partial(write_weights, model, pictures)))
+
+
+if __name__ == "__main__":
+    os.environ["OPENCV_FOR_THREADS_NUM"] = "1"  # as each core has a process of its own
+    typer.run(main)
