@@ -161,7 +161,7 @@ def test_the_scan_never_steps_over_one_pixel(x, y):
         beam(result.scan, math.degrees(result.obstacles[0].bearing)), 0, len(result.scan.ranges) - 1
     )
     distance = 2 * math.hypot(320, x - 319.5) / (y - 239.5)
-    assert result.scan.range_min <= result.scan.ranges[own] <= distance
+    assert result.scan.ranges[own] <= distance and result.scan.ended_by[own] == "obstacle"
 
 
 def test_near_the_horizon_there_are_only_bounds():

@@ -65,9 +65,9 @@ def test_results_and_reports(tmp_path):
     new, old = (json.loads((f / "results.jsonl").read_text()) for f in (tmp_path, V1 / "results"))
     # Another processor may turn a few pixels, so what follows single ones is compared loosely.
     assert np.abs(np.subtract(new["water_edge"], old.pop("water_edge"))).mean() < 0.5
-    assert np.median(new["scan"]["ranges"]) == pytest.approx(
-        np.median(old["scan"].pop("ranges")), 0.1
-    )
+    for name in ("ranges", "seen_from"):
+        now, then = (np.array(r["scan"].pop(name), float) for r in (new, old))
+        assert np.nanmedian(now) == pytest.approx(np.median(then), 0.03)
     assert new["obstacles"][0].keys() >= old.pop("obstacles")[0].keys()
     assert_holds(new, old | {"source": str(PICTURE)})
 
