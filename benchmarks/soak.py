@@ -55,7 +55,7 @@ def main(minutes: float = 30, rate: int = 15):
     )
     median, p95 = np.percentile(delays, [50, 95])
     print(f"delay: median {1e3 * median:.0f} ms, p95 {1e3 * p95:.0f} ms ({p95 * rate:.2f} frames)")
-    if max(sizes) > 500 or p95 * rate > 3:
+    if max(sizes) > 500 or p95 * rate > 1:
         raise typer.Exit(1)
 
 

@@ -15,13 +15,16 @@ import torch
 from test_slic_speed import fast_slic
 from timing import median_times
 
-from usvs_ext import Segmenter, predict
+from usvs_ext import Camera, Segmenter, predict
+from usvs_ext.core.frame import Frame, Tilt
 from usvs_ext.core.model_info import BUNDLED_INT8, BUNDLED_ONNX
 from usvs_ext.data.scenes import draw_scene
 from usvs_ext.engines.onnx_runtime import import_onnxruntime
 from usvs_ext.engines.openvino import import_openvino
 from usvs_ext.inference.stages import prepare
 from usvs_ext.models import load_model
+from usvs_ext.runtime.loop import follow
+from usvs_ext.runtime.update import Origin
 
 pytestmark = pytest.mark.usefixtures("on_cpu")
 PICTURE = draw_scene().picture
@@ -110,6 +113,24 @@ def test_same_network_alone(race):
     image = prepare(PICTURE, segment.info)
     peers = {name: partial(run, image) for name, run in best_settings(BUNDLED_INT8).items()}
     race(partial(segment.pipeline.engine.run, image), peers, 1.5)
+
+
+@pytest.mark.parametrize("size", [(384, 512), (1080, 1920)], ids=str)
+def test_loop_with_a_new_attitude_on_every_frame(race, size):
+    """The floor is the frame to a record with no camera, so it lacks the horizon and the scan."""
+    picture, plain, tilts = draw_scene(0, size).picture, Segmenter(), itertools.count()
+    segment, origin = Segmenter(camera=Camera(2, fov=80)), Origin("bow")
+
+    def feed():
+        while True:
+            yield origin, Frame(lambda: picture, tilt=Tilt(4 + next(tilts) % 99 / 99, 0.2, True))
+
+    updates = follow(feed(), segment)
+    race(
+        lambda: next(updates).to_dict(),
+        {"floor: no camera": lambda: plain(picture).to_dict()},
+        1 / 1.15,
+    )
 
 
 def test_frame_on_a_busy_machine(capsys):

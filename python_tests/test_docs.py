@@ -42,6 +42,7 @@ def write_what_the_pages_name(folder):
     for name in ("harbour.jpg", "photos/a.jpg"):
         save(folder / name, scene(0).picture)
     save(folder / "hull.png", np.arange(64)[:, None] > np.full(96, 58))
+    (folder / "imu.csv").write_text("time,pitch,roll\n12.4,1,-2\n12.6,2,-1\n")
     shutil.copytree(
         write_set(folder / "DATA", 4) / "val" / "masks", folder / "other_tool" / "masks"
     )

@@ -51,7 +51,8 @@ class ModelSettings:
     sensitivity: Sensitivity = None
 
     def segmenter(self, **more: Any) -> "usvs_ext.Segmenter":
-        return usvs_ext.Segmenter(**vars(self) | {"size": parse_size(self.size)} | more)
+        more["size"] = parse_size(self.size)
+        return usvs_ext.Segmenter(**vars(self) | more)
 
 
 def for_navigation(text: str) -> Any:

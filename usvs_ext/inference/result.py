@@ -107,7 +107,7 @@ class Result:
     @cached_property
     def attitude(self) -> Attitude | None:
         """The camera's, checked against the picture."""
-        return self.camera and check_attitude(self.camera, self.horizon)
+        return check_attitude(self.camera, self.horizon) if self.camera else None
 
     def work_out(self) -> None:
         """Work out now all that a record holds, so that other threads have only to read it."""

@@ -109,7 +109,7 @@ def _turned(pixels: Pixels, picture: av.VideoFrame) -> Pixels:
     matrix = picture.side_data.get("DISPLAYMATRIX")  # type: ignore[call-overload]
     if matrix is None:
         return pixels
-    a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist()
+    a, b, _, c, d = np.frombuffer(memoryview(matrix), np.int32)[:5].tolist()
     if abs(b) > abs(a):
         pixels, a, d = pixels.swapaxes(0, 1), c, b
     return pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]

@@ -33,5 +33,5 @@ class FreezeWatch:
 def _middle_of(picture: av.VideoFrame) -> np.ndarray:
     """Every fourth row of the first plane, without its padding."""
     plane, margin = picture.planes[0], picture.height // MARGIN
-    rows = np.frombuffer(plane, np.uint8).reshape(plane.height, -1)
+    rows = np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)
     return rows[margin : plane.height - margin : 4, : plane.width].copy()

@@ -60,7 +60,7 @@ class Beams:
 
     @property
     def bearings(self) -> Points:
-        return (self.first + np.arange(self.count)) * INCREMENT
+        return (self.first + np.arange(self.count, dtype=np.float64)) * INCREMENT
 
     def _between(self, lows: Points, highs: Points) -> tuple[np.ndarray, np.ndarray]:
         """Every pair of an interval and a beam that lies in it."""

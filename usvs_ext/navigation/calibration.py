@@ -14,8 +14,10 @@ from usvs_ext.navigation.lens import Lens
 
 MAX_BYTES = 4 << 20
 MATRIX = ("cameramatrix", "k", "mtx", "intrinsicmatrix")
-DISTORTION = ("d", "dist", "distcoeff", "distcoeffs", "distcoefs", "distortion")
-DISTORTION += ("distortioncoeffs", "distortioncoefficients")
+DISTORTION = (
+    *("d", "dist", "distcoeff", "distcoeffs", "distcoefs"),
+    *("distortion", "distortioncoeffs", "distortioncoefficients"),
+)
 """Keys, in lower case and without their underscores."""
 PLAIN_MODELS, FISHEYE_MODELS = (
     ("plumb_bob", "rational_polynomial", "radtan"),
@@ -107,7 +109,7 @@ def _distortion(fields: Fields) -> tuple[tuple[float, ...], bool]:
 
 def _numbers(fields: Fields, *keys: str) -> list[float]:
     """Those under the first of the keys that is there, in one row."""
-    value = next((fields[key] for key in keys if key in fields), [])
+    value: Any = next((fields[key] for key in keys if key in fields), [])
     value = value["data"] if isinstance(value, dict) else value
     rows = value.split() if isinstance(value, str) else value
     return [float(x) for row in rows for x in (row if isinstance(row, list) else [row])]

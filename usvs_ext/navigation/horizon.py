@@ -58,7 +58,7 @@ class Horizon:
         if self.pitch is None or self.roll is None:
             return None
         cosine = _upwards(pitch, roll) @ _upwards(self.pitch, self.roll)
-        return math.degrees(math.acos(min(1, cosine)))
+        return math.degrees(math.acos(min(1, float(cosine))))
 
 
 def find_horizon(lens: Lens, image: Pixels, sky: Pixels, water_edge: Rows) -> Horizon | None:

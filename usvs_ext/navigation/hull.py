@@ -71,7 +71,7 @@ def _stand_ins(hull: Pixels) -> tuple[Box, NDArray[np.int16]]:
         hull, cv2.DIST_L2, cv2.DIST_MASK_5, labelType=cv2.DIST_LABEL_PIXEL
     )
     in_view = np.argwhere(hull == 0)[:, ::-1].astype(np.int16)  # in the order of their labels
-    return box, in_view[nearest[box] - 1]
+    return box, in_view[np.asarray(nearest[box], np.int32) - 1]
 
 
 def _coverage(picture: Image.Image) -> NDArray[np.generic]:

@@ -13,7 +13,7 @@ LONGEST_SIDE = 16
 def border_pixels(region: Pixels) -> Points:
     """Every pixel of the region that touches something else, or the frame's edge."""
     contours, _ = cv2.findContours(region, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
-    return np.concatenate([np.zeros((0, 1, 2)), *contours])[:, 0]
+    return np.concatenate([np.zeros((0, 1, 2)), *contours], dtype=float)[:, 0]
 
 
 def sides_of(region: Pixels) -> tuple[Points, Points]:

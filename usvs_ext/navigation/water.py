@@ -36,7 +36,8 @@ def across_rails(region: Pixels, hull: Pixels) -> Pixels:
         framed = cv2.copyMakeBorder(
             region[box], reach, reach, 0, 0, cv2.BORDER_CONSTANT, value=(0,)
         )
-        found[box] = cv2.morphologyEx(framed, cv2.MORPH_CLOSE, column)[reach:-reach] & hull[box]
+        closed = np.asarray(cv2.morphologyEx(framed, cv2.MORPH_CLOSE, column), np.uint8)
+        found[box] = closed[reach:-reach] & hull[box]
     return found
 
 

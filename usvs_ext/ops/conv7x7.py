@@ -79,6 +79,7 @@ def _routes(x: Tensor, weight: Tensor, bias: Tensor) -> list[Callable[[], Tensor
     direct, winograd = partial(by_kernel, _fill_directly), partial(by_kernel, _fill_by_winograd)
     if _is_thin(weight):
         return [direct, by_torch]
+    found: list[Callable[[], Tensor]]
     found = [winograd, by_torch] if _has_kernel(weight) else [by_torch, winograd]
     if weight.shape[0] * weight.shape[1] <= MOST_DIRECT_PAIRS:
         found.append(direct)

@@ -58,8 +58,7 @@ def _blindness(measure: float, limits: tuple[float, float]) -> float:
 
 
 def _contrast(picture: Field) -> float:
-    darkest, brightest = np.percentile(picture[::6, ::6].mean(2), [2, 98])
-    return float(brightest - darkest)
+    return float(np.ptp(np.percentile(picture[::6, ::6].mean(2), [2, 98])))
 
 
 def _noise(picture: Field, rng: Generator, sigma: float) -> Field:
@@ -104,7 +103,7 @@ def _wet_lens(picture: Field, rng: Generator) -> Spoiled:
 def _patch(picture: Field, rng: Generator) -> Field:
     """The opacity of something on the lens: a blot, or a part from one side."""
     height, width = size = picture.shape[:2]
-    y, x = np.indices(size, np.float32, sparse=True)
+    y, x = np.indices((height, width), np.float32, sparse=True)
     x, y = (x - rng.uniform(0, width)) / width, (y - rng.uniform(0.25, 0.9) * height) / width
     if rng.random() < 0.4:
         depth = rng.uniform(0.08, 0.3) - np.hypot(x, y)
