@@ -114,8 +114,16 @@ def test_a_transport_stream_that_is_cut_off(clean, tmp_path, encoder):
     assert last.problem and whole and not any(frame.problem for frame in whole)
 
 
-@pytest.mark.parametrize("cells", [(-1, 0, 0, 1), (1, 0, 0, -1), (0, 1, 1, 0), (0, -1, -1, 0)])
-def test_a_mirrored_video_is_read_as_ffmpeg_shows_it(clean, tmp_path, cells):
+@pytest.mark.parametrize(
+    "cells",
+    [
+        (-1, 0, 0, 1),
+        (1, 0, 0, -1),
+        (-1, 0, 0, -1),
+        *((0, b, c, 0) for b in (-1, 1) for c in (-1, 1)),
+    ],
+)
+def test_a_turned_or_mirrored_video_is_read_as_ffmpeg_shows_it(clean, tmp_path, cells):
     movie = bytearray(ffmpeg("-i", clean, "-c copy", tmp_path / "a.mp4").read_bytes())
     a, b, c, d = (cell << 16 for cell in cells)
     struct.pack_into(">5i", movie, movie.find(b"tkhd") + 44, a, b, 0, c, d)

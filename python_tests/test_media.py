@@ -103,12 +103,10 @@ def test_a_saved_mask_keeps_its_ids_and_shows_colours(tmp_path):
     ]
 
 
-def encode(path, count=60, rotation=0, **options):
+def encode(path, count=60, **options):
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream("libx264", 10)
         stream.codec_context.height, stream.codec_context.width = RGB.shape[:2]
-        if rotation:
-            stream.set_display_rotation(rotation)
         for i in range(count):
             noise = np.random.default_rng(i).integers(8, size=RGB.shape, dtype=np.uint8)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.roll(RGB, i, 1) ^ noise)))
@@ -123,12 +121,6 @@ def test_uneven_times_survive_writing_and_reading(tmp_path):
     frames = list(read_video(tmp_path / "v.mp4"))
     assert [frame.time for frame in frames] == pytest.approx(times, abs=1e-3)
     assert difference(frames[0].pixels()[:95, :127], RGB[:95, :127]) < 5
-
-
-@pytest.mark.parametrize("turns", [1, 2, 3])
-def test_rotation_metadata(tmp_path, turns):
-    encode(tmp_path / "v.mp4", 2, rotation=90 * turns)
-    assert difference(next(read_video(tmp_path / "v.mp4")).pixels(), np.rot90(RGB, turns)) < 8
 
 
 @pytest.mark.parametrize("name", ["v.mp4", "v.mkv", "v.avi"])
