@@ -96,7 +96,7 @@ def log_of(tmp_path, text, offset=0):
     ],
 )
 def test_logs_as_people_save_them(tmp_path, text):
-    assert log_of(tmp_path, text, 100).tilt_at(0.1) == pytest.approx((2.5, -3, True))
+    assert log_of(tmp_path, text, 100).tilt_at(0.1) == pytest.approx((2.5, -3, True, None))
 
 
 @pytest.mark.parametrize(

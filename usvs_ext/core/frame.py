@@ -18,6 +18,8 @@ class Tilt(NamedTuple):
     roll: float
     of_boat: bool = False
     """Whether it is the boat's, to which the camera's mount must be added."""
+    heading: float | None = None
+    """The boat's, positive to port, from any fixed direction."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """What was seen in one frame."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -19,6 +20,9 @@ from usvs_ext.navigation.drawing import draw_geometry
 from usvs_ext.navigation.horizon import Horizon, find_horizon
 from usvs_ext.navigation.obstacles import Obstacle, find_obstacles
 from usvs_ext.navigation.scan import Scan, scan_water
+from usvs_ext.navigation.tracking.sightings import things_afloat
+from usvs_ext.navigation.tracking.sway import Moment
+from usvs_ext.navigation.tracking.tracker import Track, Tracked, Tracker
 from usvs_ext.navigation.water import across_rails, navigable_water, regions_of, water_edge
 
 FORMAT_VERSION = 1
@@ -45,6 +49,7 @@ class Result:
     """As it was given. ``attitude`` has the one that ranges rest on."""
     time: float | None = None
     """Of a video's or a camera's frame, as in its record."""
+    _tracked: Tracked | None = field(default=None, repr=False)
 
     @classmethod
     def unusable(
@@ -94,7 +99,33 @@ class Result:
         if self._view is None:
             return None
         regions = regions_of(self._water, self._obstacle, self._unknown, self._boat)
+        for left, top, right, bottom in self._tracked.waiting if self._tracked else ():
+            regions.blocked[top:bottom, left:right] = 0
+        for left, top, right, bottom in (t.box for t in self.tracks or () if not t.seen):
+            regions.blocked[top:bottom, left:right] = 1
         return scan_water(self._view, regions)
+
+    @property
+    def tracks(self) -> list[Track] | None:
+        """The things afloat, for a frame of a video or a camera."""
+        return self._tracked.tracks if self._tracked else None
+
+    def in_sequence(
+        self, tracker: Tracker, clock: float, heading: float | None, time: float | None
+    ) -> "Result":
+        """This result as the tracker's next frame: with a time, tracks, and a steadied scan.
+
+        ``clock`` is that time on a clock that is never set. ``heading`` is in radians to port.
+        """
+        tracked = Tracked([], [])
+        if not self.problem:
+            boxes = things_afloat(self.obstacles, self._obstacle, self.water_edge)
+            moment = Moment(self.image, self.water_edge, self._view, heading)
+            tracked = tracker.step(boxes, clock, moment)
+        later = copy.copy(self)  # which keeps what has been worked out
+        vars(later).update(time=time, _tracked=tracked)
+        vars(later).pop("scan", None)
+        return later
 
     @cached_property
     def horizon(self) -> Horizon | None:
@@ -121,6 +152,9 @@ class Result:
             if obstacle.waterline and obstacle.area < BOXED_SHARE * self.mask.size:
                 left, top, right, bottom = np.add(obstacle.box, np.multiply(line, [-3, -3, 2, 2]))
                 cv2.rectangle(picture, (left, top), (right, bottom), (255, 40, 40), line)
+        for track in self.tracks or ():
+            place, font = (track.box[0], track.box[1] - 5 * line), cv2.FONT_HERSHEY_SIMPLEX
+            cv2.putText(picture, str(track.id), place, font, 0.4 * line, (255, 255, 255), line)
         if self._view and self.scan and self.attitude and not self.problem:
             draw_geometry(picture, self._view, self.scan, bool(self.attitude.problem), line)
         if self.problem:
@@ -146,6 +180,7 @@ class Result:
             "water_edge": self.water_edge.tolist(),
             "scan": self.scan and self.scan.to_dict(),
             "attitude": self.attitude and self.attitude.to_dict(),
+            "tracks": self.tracks and [track.to_dict() for track in self.tracks],
         }
 
     @cached_property

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import cv2
 import numpy as np
@@ -105,18 +106,28 @@ def _measured(
 
 
 def _placed(piece: Obstacle, view: View, bearing: float, dip: float, cut_off: bool) -> Obstacle:
-    """``cut_off`` says that the true waterline is nearer, and out of view."""
-    least, best, most = view.distance(dip + view.slack * np.array([1, 0, -1])).tolist()
-    least = 0 if cut_off else least
+    ranges, position = ranges_at(view, float(dip), cut_off), None
     bearing = math.remainder(bearing + math.radians(view.camera.yaw), math.tau)
-    is_placed, (ahead, port) = most <= WIDEST_BOUNDS * least < math.inf, view.camera.position
-    ahead, port = ahead + best * math.cos(bearing), port + best * math.sin(bearing)
-    return replace(
-        piece,
-        bearing=round(bearing, 4),
-        range=round(best, 2) if is_placed else None,
-        position=(round(ahead, 2), round(port, 2)) if is_placed else None,
-        # Above the horizon the attitude is wrong, and all that is left to say is "far".
-        range_min=round(min(least, float(view.distance(view.slack))), 2),
-        range_max=round(most, 2) if most < math.inf else None,
-    )
+    if best := ranges["range"]:
+        ahead, port = view.camera.position
+        position = (
+            round(ahead + best * math.cos(bearing), 2),
+            round(port + best * math.sin(bearing), 2),
+        )
+    return replace(piece, bearing=round(bearing, 4), position=position, **ranges)
+
+
+def ranges_at(view: View, dip: float, cut_off: bool) -> dict[str, Any]:
+    """An ``Obstacle``'s three. ``cut_off`` says that the true waterline is nearer, and unseen."""
+
+    def distance(dip: float) -> float:
+        return view.camera.height / math.tan(min(dip, math.pi / 2)) if dip > 0 else math.inf
+
+    # Above the horizon the attitude is wrong, and all that is left to say is "far".
+    least = 0 if cut_off else distance(max(0, dip) + view.slack)
+    most = distance(dip - view.slack)
+    return {
+        "range": round(distance(dip), 2) if most <= WIDEST_BOUNDS * least else None,
+        "range_min": round(least, 2),
+        "range_max": round(most, 2) if most < math.inf else None,
+    }

@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from usvs_ext.navigation.beams import INCREMENT, NOWHERE, Beams
 from usvs_ext.navigation.camera import View
@@ -40,10 +41,12 @@ class Scan:
     seen_from: Points
     """The furthest that each beam's view may start. Nothing is known of the water before it."""
     ended_by: list[Ending | None]
+    blind: NDArray[np.bool_]
+    """The beams that end or start where the network can't see, and not at the frame or the hull."""
 
     def to_dict(self) -> dict[str, Any]:
         """For JSON, which has neither value: null for NaN, and ``range_max`` for inf."""
-        return vars(self) | {
+        return {name: value for name, value in vars(self).items() if name != "blind"} | {
             name: [x if x == x else None for x in np.minimum(values, self.range_max).tolist()]
             for name, values in (("ranges", self.ranges), ("seen_from", self.seen_from))
         }
@@ -66,9 +69,8 @@ def scan_water(view: View, regions: Regions) -> Scan:
     """The scan of a frame that is divided into these regions."""
     beams, start, leaves = _sight(view, regions)
     hit = beams.nearest_of(regions.blocked)
-    lost = _within_slack(beams, np.maximum, leaves, NOWHERE)
-    if regions.blind is not None:
-        lost = np.maximum(lost, beams.nearest_of(regions.blind))
+    fades = np.full_like(hit, NOWHERE) if regions.blind is None else beams.nearest_of(regions.blind)
+    lost = np.maximum(fades, _within_slack(beams, np.maximum, leaves, NOWHERE))
 
     end = np.maximum(hit, lost)
     ends_in_range = end > view.slack
@@ -91,7 +93,7 @@ def scan_water(view: View, regions: Regions) -> Scan:
     why = np.where(ends_in_range, np.where(too_close | (hit >= lost), 2, 3), 1) * ~unknown
     angle_min, angle_max = (beams.bearings[[0, -1]] + math.radians(view.camera.yaw)).tolist()
     limits = angle_min, angle_max, INCREMENT, range_min, range_max
-    return Scan(*limits, ranges, seen_from, endings[why].tolist())
+    return Scan(*limits, ranges, seen_from, endings[why].tolist(), ends_in_range & (fades >= end))
 
 
 def _sight(view: View, regions: Regions) -> tuple[Beams, Points, Points]:

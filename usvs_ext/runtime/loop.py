@@ -1,13 +1,14 @@
 """The one loop. Whatever must be remembered from frame to frame belongs here."""
 
+import math
 from collections.abc import Generator
 from contextlib import closing
-from dataclasses import replace
 
 from usvs_ext.core.errors import InputError
 from usvs_ext.core.frame import Frame, Gap
 from usvs_ext.inference.result import Result
 from usvs_ext.inference.segmenter import Segmenter
+from usvs_ext.navigation.tracking.tracker import Tracker
 from usvs_ext.runtime.feeds import Feed
 from usvs_ext.runtime.update import Update
 
@@ -16,7 +17,7 @@ NO_ATTITUDE = "the camera's attitude is unknown or too steep"
 
 def follow(feed: Feed, segmenter: Segmenter) -> Generator[Update, None, None]:
     """An update for each of the feed's frames and gaps."""
-    has_worked = False
+    has_worked, tracker, tracked_origin = False, None, None
     with closing(feed):
         for origin, news in feed:
             if isinstance(news, Gap):
@@ -32,7 +33,10 @@ def follow(feed: Feed, segmenter: Segmenter) -> Generator[Update, None, None]:
                 if not has_worked:
                     raise
                 result = Result.unusable(news.pixels(), segmenter.info.classes, str(error), None)
-            result = replace(result, time=news.time)
+            if news.time is not None:
+                if not tracker or origin is not tracked_origin or tracker.size != result.mask.shape:
+                    tracker, tracked_origin = Tracker(result.mask.shape), origin
+                result = _tracked(result, news, tracker)
             result.work_out()
             status, problem = result.status, result.problem
             update = Update(
@@ -41,10 +45,17 @@ def follow(feed: Feed, segmenter: Segmenter) -> Generator[Update, None, None]:
             yield update.as_of_now()
 
 
+def _tracked(result: Result, frame: Frame, tracker: Tracker) -> Result:
+    degrees = frame.tilt.heading if frame.tilt else None
+    heading = None if degrees is None else math.radians(degrees)
+    steady_time = frame.time if frame.taken is None else frame.taken
+    return result.in_sequence(tracker, steady_time or 0, heading, frame.time)
+
+
 def _segment(frame: Frame, segmenter: Segmenter) -> Result:
     camera, problem = segmenter.camera, frame.problem
     if camera and frame.tilt:
-        pitch, roll, of_boat = frame.tilt
+        pitch, roll, of_boat, _ = frame.tilt
         try:
             camera = camera.aboard(pitch, roll) if of_boat else camera.tilted(pitch, roll)
         except InputError:

@@ -1,0 +1,1 @@
+"""Following the things afloat from frame to frame."""

@@ -1,0 +1,128 @@
+"""Giving boxes lasting ids, by where each was heading."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from usvs_ext.navigation.lens import Points
+
+CONFIRM_SECONDS, HOLD_SECONDS, FORGET_SECONDS = 0.3, 1.0, 3.0
+"""The longest that a new trace goes unconfirmed, that a lost one is still reported, and that it
+may still be found again."""
+LEAST_SEEN = 0.5
+"""The share of its frames in which a trace must have been seen, to be reported."""
+REACH, REACH_A_SECOND, REACH_WHEN_NEW = 0.006, 0.02, 0.02
+"""Beyond its own size, how far from where it was expected a box may be, in frame widths."""
+GATE, RESIZING_COST, LOST_COST = 1.6, 0.35, 0.3
+PLACE_SECONDS, SPEED_SECONDS, SIZE_SECONDS = 0.05, 0.6, 0.15
+"""How long a trace takes to follow a change in each."""
+
+Sway = Callable[[Points], Points]
+"""Where the camera's own turning has moved these (N, 2) pixels since the last frame."""
+
+
+@dataclass(eq=False)
+class Trace:
+    """One thing's way through the frames. Its place is the middle of its waterline, in pixels."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+    born: float
+    last_seen: float
+    x_speed: float = 0
+    y_speed: float = 0
+    frames: int = 1
+    sightings: int = 1
+    id: int | None = None
+    """Given when it is first reported."""
+    found_as: int | None = None
+    """Which of this frame's boxes it is."""
+
+    @property
+    def box(self) -> tuple[float, float, float, float]:
+        return self.x - self.width / 2, self.y - self.height, self.x + self.width / 2, self.y
+
+    def meet(self, x: float, y: float, width: float, height: float, time: float) -> None:
+        """Move towards a sighting. The first few count as much as all those before them."""
+        gap, self.last_seen = max(time - self.last_seen, 1e-3), time
+        self.sightings += 1
+        place, speed, size = (
+            max(gap / (gap + seconds), 1 / (self.sightings - 1 + start))
+            for seconds, start in ((PLACE_SECONDS, 0), (SPEED_SECONDS, 2), (SIZE_SECONDS, 1))
+        )
+        self.x_speed += speed * place * (x - self.x) / gap
+        self.y_speed += speed * place * (y - self.y) / gap
+        self.x, self.y = self.x + place * (x - self.x), self.y + place * (y - self.y)
+        self.width += size * (width - self.width)
+        self.height += size * (height - self.height)
+
+
+class BoxTracker:
+    def __init__(self, frame_width: float) -> None:
+        self.traces: list[Trace] = []
+        self._width, self._ids = frame_width, itertools.count(1)
+        self._time: float | None = None
+        self.period = np.inf
+        """Between the last two frames."""
+
+    def step(self, boxes: Points, time: float, sway: Sway | None = None) -> None:
+        """Take the (N, 4) boxes of the frame at ``time``."""
+        self.period = np.inf if self._time is None else time - self._time
+        self._time = time
+        self.traces = [trace for trace in self.traces if self._lives_on(trace, time)]
+        self._advance(sway)
+        left, top, right, bottom = boxes.T
+        seen = np.column_stack([(left + right) / 2, bottom, right - left, bottom - top])
+        unclaimed = dict(enumerate(seen.tolist()))
+        for trace, i in self._likely_pairs(seen, time):
+            if trace.found_as is None and i in unclaimed:
+                trace.found_as = i
+                trace.meet(*unclaimed.pop(i), time)  # type: ignore[call-arg]
+        self.traces += [Trace(*new, time, time, found_as=i) for i, new in unclaimed.items()]  # type: ignore[call-arg,misc]
+        for trace in self.traces:
+            is_due = trace.found_as is not None and trace.sightings > 1 and self.has_waited(trace)
+            if trace.id is None and is_due and trace.sightings >= LEAST_SEEN * trace.frames:
+                trace.id = next(self._ids)
+
+    def has_waited(self, trace: Trace) -> bool:
+        """Whether waiting for another frame would take it past ``CONFIRM_SECONDS``."""
+        return (self._time or 0) - trace.born + self.period > CONFIRM_SECONDS + 1e-6
+
+    def _lives_on(self, trace: Trace, time: float) -> bool:
+        longest = max(HOLD_SECONDS, self.period) if trace.id is None else FORGET_SECONDS
+        return time - trace.last_seen <= longest
+
+    def _advance(self, sway: Sway | None) -> None:
+        places = [
+            (t.x + t.x_speed * self.period, t.y + t.y_speed * self.period) for t in self.traces
+        ]
+        if sway and places:
+            places = np.nan_to_num(sway(np.array(places)), nan=-10 * self._width).tolist()
+        for trace, (x, y) in zip(self.traces, places, strict=True):
+            trace.x, trace.y, trace.found_as = x, y, None
+            trace.frames += 1
+
+    def _likely_pairs(self, seen: Points, time: float) -> list[tuple[Trace, int]]:
+        """The best first. A pair costs its distance, in units of how far the box could have gone."""
+        if not (self.traces and len(seen)):
+            return []
+        rows = [
+            (t.x, t.y, t.width, t.height, time - t.last_seen, t.id is None) for t in self.traces
+        ]
+        x, y, width, height, unseen, is_new = np.array(rows).T[..., None]
+        seen_x, seen_y, seen_width, seen_height = seen.T
+        reach = self._width * (REACH + REACH_A_SECOND * unseen + REACH_WHEN_NEW * is_new)
+        distance = np.hypot(
+            (seen_x - x) / (reach + (width + seen_width) / 4),
+            (seen_y - y) / (reach + (height + seen_height) / 4),
+        )
+        ratios = (seen_width + 2) / (width + 2), (seen_height + 2) / (height + 2)
+        cost = distance + RESIZING_COST * np.abs(np.log(ratios)).sum(0)
+        traces, boxes = np.nonzero(cost < GATE)
+        order = (cost + LOST_COST * (unseen.clip(max=1) + 2 * is_new))[traces, boxes].argsort()
+        pairs = zip(traces[order].tolist(), boxes[order].tolist(), strict=True)
+        return [(self.traces[trace], box) for trace, box in pairs]
