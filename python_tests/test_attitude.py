@@ -91,6 +91,8 @@ def log_of(tmp_path, text, offset=0):
     "text",
     [
         "time,pitch,roll\n100,2,-4\n100.4,4,0\n",
+        "# bow IMU\nTime (µs),pitch,roll\n1e8,2,356\n100.4e6,4,0\n100.5e6,4",
+        "TimeUS,Roll,Pitch\n100000000,-4,-2\n100400000,0,-4\n",
         "\ufeffRoll (deg);Yaw;Pitch (deg);Time (s)\r\n-4,0;9;2;100\r\n0;9;4;100,4\r\n\r\n",
         f"time_ms\tpitch_up\troll_rad\n100000\t-2\t{math.radians(-4)}\n100200\t\t0\n100400\t-4\t0",
     ],
@@ -103,6 +105,7 @@ def test_logs_as_people_save_them(tmp_path, text):
     ("text", "words"),
     [
         ("", "one column for the time"),
+        ("time,-pitch,roll\n", "one column for the pitch"),
         ("time,pitch,pitch_up,roll\n", "one column for the pitch"),
         ("time,pitch,roll\n0,1,2\n1,x,2\n", "line 3"),
         ("time,pitch,roll\n0,1,2\n1,2\n", "too few cells"),

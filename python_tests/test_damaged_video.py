@@ -106,6 +106,19 @@ def test_a_recording_that_starts_between_keyframes_is_read_from_the_next(clean, 
     assert [frame.problem for frame in read_video(tmp_path / "b.ts")] == [None] * 40
 
 
+@pytest.mark.parametrize("ending", [b"", b"\xff\xd9"], ids=["cut", "closed"])
+def test_a_cut_jpeg_in_a_video_is_not_filled_from_an_older_one(clean, tmp_path, ending):
+    whole = ffmpeg("-i", clean, "-frames:v 5 -c:v mjpeg -q:v 2", tmp_path / "a.avi")
+    with av.open(whole) as source, av.open(tmp_path / "b.avi", "w") as copy:
+        stream = copy.add_stream_from_template(source.streams.video[0])
+        for i, old in enumerate(packet for packet in source.demux() if packet.size):
+            new = av.Packet(bytes(old)[: old.size * 2 // 3] + ending) if i == 2 else old
+            new.pts, new.dts, new.time_base, new.stream = i, i, old.time_base, stream
+            new.is_keyframe = True
+            copy.mux(new)
+    assert [bool(frame.problem) for frame in read_to_error(tmp_path / "b.avi")] == [0, 0, 1, 0, 0]
+
+
 @pytest.mark.parametrize("encoder", ["H.264", "HEVC"])
 def test_a_transport_stream_that_is_cut_off(clean, tmp_path, encoder):
     path = ffmpeg("-i", clean, ENCODERS[encoder], tmp_path / "a.ts")

@@ -153,3 +153,4 @@ def test_frames_that_sat_in_a_queue_are_known_to_be_old():
     stamps_and_arrivals = [(0, 100.05), (1, 101), (2, 105), (3, 105), (5, 105)]
     taken = [clock.taken(*pair) for pair in stamps_and_arrivals]
     assert taken == pytest.approx([100.05, 101, 102, 103, 105], abs=0.01)
+    assert clock.taken(0, 106) == 106  # the sender has restarted

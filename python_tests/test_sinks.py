@@ -1,16 +1,20 @@
 """Sinks that are slow, blocked or broken."""
 
+import fcntl
 import json
 import os
+import struct
 import subprocess
 import sys
+import termios
 import threading
 import time
 
 import pytest
+from drawn import write_video
 from test_live_sources import FRAMES, mjpeg_camera
 
-from usvs_ext.runtime.predict import deliver
+from usvs_ext.runtime.outlet import deliver
 from usvs_ext.runtime.sinks import Records, Sink
 from usvs_ext.runtime.update import Origin, Update
 
@@ -58,6 +62,19 @@ def test_a_result_that_has_grown_old_is_written_as_a_stall(tmp_path, segment):
     fresh, old = map(json.loads, (tmp_path / "results.jsonl").read_text().splitlines())
     assert fresh["status"] == "ok" and fresh["delay"] >= 0.2
     assert (old["status"], "obstacles" in old) == ("stalled", False)
+
+
+def test_ctrl_c_ends_a_run_of_files_whose_reader_has_stopped(tmp_path):
+    video = write_video(tmp_path / "a.mp4", FRAMES * 5)
+    command = [sys.executable, "-m", "usvs_ext", "predict", video, "--out", "-"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as run:
+        while struct.unpack("i", fcntl.ioctl(run.stdout, termios.FIONREAD, bytes(4)))[0] < 32_000:
+            assert run.poll() is None
+            time.sleep(0.05)
+        time.sleep(0.5)
+        run.terminate()
+        assert run.wait(30) == 130
+        assert all(json.loads(line) for line in run.stdout)
 
 
 def test_a_reader_that_stops_finds_one_old_record_and_then_fresh_ones():

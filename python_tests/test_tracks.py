@@ -30,7 +30,9 @@ def afloat(things, rotation):
     for ahead, port, width in things:
         side = np.array([-port, ahead]) / math.hypot(ahead, port) * width / 2
         corners = [(*([ahead, port] + s * side), z) for s, z in ((1, 0), (-1, 0), (-1, 1), (1, 1))]
-        inset = pixels(corners) + [0, -0.5]  # as OpenCV fills each pixel that an edge touches
+        inset = np.add(
+            pixels(corners), [0, -0.5]
+        )  # as OpenCV fills each pixel that an edge touches
         cv2.fillConvexPoly(mask, np.rint(16 * inset).astype(np.int32), 0, shift=4)
     return mask
 
@@ -47,7 +49,7 @@ def crossing(seed, seconds=5):
         pitch, roll, heading = np.array([3, 5, 6]) * np.sin(time * np.array([2, 1.4, 0.5]) + phases)
         place = [distance, 0] + velocity * (time - seconds / 2)
         mask = afloat([(*place, 2)], turn(pitch, roll, heading))
-        camera = CAMERA.aboard(*([pitch, roll] + bias + rng.normal(0, 0.05, 2)))
+        camera = CAMERA.aboard(*(np.add([pitch, roll], bias) + rng.normal(0, 0.05, 2)))
         result = seen(mask, camera).in_sequence(tracker, time, math.radians(heading), time)
         tracks += result.tracks
     until = max(0, -(place @ velocity) / (velocity @ velocity))

@@ -13,8 +13,9 @@ from usvs_ext.cli.deploy import benchmark, export
 from usvs_ext.cli.evaluate import evaluate
 from usvs_ext.cli.info import info
 from usvs_ext.cli.predict import attitude, demo, predict
+from usvs_ext.cli.ros import ros
 from usvs_ext.cli.train import train
-from usvs_ext.core.errors import EXTRAS, InputError, missing_library
+from usvs_ext.core.errors import EXTRAS, FROM_ROS, InputError, missing_library
 from usvs_ext.media.addresses import redact
 
 GPU_IS_FULL = re.compile(
@@ -29,7 +30,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (predict, demo, attitude, train, evaluate, export, benchmark, info):
+for command in (predict, demo, attitude, ros, train, evaluate, export, benchmark, info):
     app.command()(command)
 app.add_typer(data.app, name="data")
 
@@ -44,7 +45,8 @@ def main() -> None:
         arguments = sys.argv[1:]
         if arguments[:1] != ["predict"]:
             arguments = [redact(word) if "://" in word else word for word in arguments]
-        app(arguments)
+        ours = arguments.index("--ros-args") if "--ros-args" in arguments else len(arguments)
+        app(arguments[:ours], obj=arguments[ours:])
     except (InputError, OSError) as error:
         problem = redact(str(error))
         if getattr(error, "errno", None) == errno.ENOSPC:
@@ -53,7 +55,11 @@ def main() -> None:
     except MemoryError:
         problem = f"out of memory: {LESS_MEMORY}"
     except Exception as error:
-        if isinstance(error, ModuleNotFoundError) and error.name in (*EXTRAS, "onnxruntime"):
+        if isinstance(error, ModuleNotFoundError) and error.name in (
+            *EXTRAS,
+            *FROM_ROS,
+            "onnxruntime",
+        ):
             problem = missing_library(str(error.name))
         elif GPU_IS_FULL.search(str(error)):
             problem = (

@@ -9,6 +9,7 @@ from usvs_ext.cli.common import (
     Classes,
     Data,
     Out,
+    Topic,
     print_table,
     progress_bar,
     report_problems,
@@ -21,13 +22,14 @@ app = typer.Typer(help="Turn your own footage into a labelled set.", no_args_is_
 
 @app.command()
 def frames(
-    sources: Annotated[list[Path], typer.Argument(help="Videos, or folders of them.")],
+    sources: Annotated[list[Path], typer.Argument(help="Videos, bags, or folders of them.")],
     out: Out,
     every: Annotated[
         float, typer.Option(help="Seconds between the frames looked at; 0 for all.")
     ] = 0.5,
     max_ssim: Annotated[float, typer.Option(help="Above this a frame may be a duplicate.")] = 0.8,
     min_sharpness: Annotated[float, typer.Option(help="As a share of recent frames'.")] = 0.5,
+    topic: Topic = None,
 ) -> None:
     """Take frames from videos, leaving out corrupt, blank, blurred and repeated ones."""
     from usvs_ext.preparing.frames import extract_frames
@@ -39,6 +41,7 @@ def frames(
             every=every,
             max_ssim=max_ssim,
             min_sharpness=min_sharpness,
+            topic=topic,
             on_step=on_step,
         )
     others = "".join(
@@ -62,6 +65,21 @@ def prelabel(
     print(f"{len(done.ranking)} model-labelled, {len(done.edited)} with edited labels left alone")
     print(f"{done.review} lists them, least certain first")
     report_problems(done.problems)
+
+
+@app.command()
+@with_settings
+def hull(
+    footage: Annotated[Path, typer.Argument(help="A clip in which the boat is under way.")],
+    out: Annotated[Path, typer.Option(help="A new .png file.")],
+    settings: ModelSettings,
+) -> None:
+    """Propose a hull mask, with a picture to check it by."""
+    from usvs_ext.preparing.hull import propose_hull
+
+    with progress_bar() as on_step:
+        check = propose_hull(footage, out, settings.segmenter(), on_step)
+    print(f"Wrote {out}. Look at {check}: nothing under the tint will ever be seen")
 
 
 @app.command()

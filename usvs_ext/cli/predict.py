@@ -3,16 +3,18 @@
 import sys
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import usvs_ext
 from usvs_ext.cli.common import (
     Out,
+    Topic,
     progress_bar,
     report_problems,
 )
+from usvs_ext.cli.config import Config
 from usvs_ext.cli.settings import (
     Calibration,
     CameraSettings,
@@ -33,15 +35,25 @@ BRIEF = 50
 """Up to this many pictures, starting the fastest engine takes longer than it saves."""
 
 
+def _on_a_boat(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="On a boat")
+
+
 @with_settings
 def predict(
     sources: Annotated[
         list[str],
-        typer.Argument(help="Pictures, videos or folders; or a camera's number, a URL, or -."),
+        typer.Argument(
+            help="Pictures, videos, bags or folders; or a camera's number, a URL, or -."
+        ),
     ],
-    out: Annotated[Path, typer.Option(help="A new or empty folder, or - for records on stdout.")],
     settings: ModelSettings,
     mount: CameraSettings,
+    out: Annotated[
+        Path | None, typer.Option(help="A new or empty folder, or - for records on stdout.")
+    ] = None,
+    config: Config = None,
+    topic: Topic = None,
     masks: Annotated[
         bool | None, typer.Option(help="Write palette PNGs.", show_default="unless live")
     ] = None,
@@ -53,17 +65,24 @@ def predict(
         Path | None, typer.Option(help="A camera's own certificate to trust, as a PEM file.")
     ] = None,
     hull: Hull = None,
-    attitude: Annotated[Path | None, for_navigation("A CSV log of the boat's attitude.")] = None,
+    attitude: Annotated[
+        Path | None, for_navigation("The boat's: a CSV file, a tlog or a bag.")
+    ] = None,
     attitude_offset: Annotated[float, for_navigation("The log's time at the first frame.")] = 0,
+    imu_topic: Annotated[str | None, for_navigation("Of that bag, if it has several.")] = None,
+    mavlink: Annotated[str | None, _on_a_boat("An autopilot, such as udpout:HOST:PORT.")] = None,
+    view: Annotated[str | None, _on_a_boat("Serve the live page at PORT, or HOST:PORT.")] = None,
+    append: Annotated[bool, _on_a_boat("Go on in the folder of an earlier live run.")] = False,
+    keep_mb: Annotated[float | None, _on_a_boat("Delete the oldest records past this.")] = None,
 ) -> None:
     """Segment pictures, videos or a live camera into masks, overlays and JSON records."""
     from usvs_ext.media.pictures import PICTURE_SUFFIXES
 
-    camera, live = mount.camera(), any(map(is_live, sources))
+    camera, live = mount.camera(), bool(mavlink or view) or any(map(is_live, sources))
     brief = len(sources) <= BRIEF and all(
         Path(s).suffix.lower() in PICTURE_SUFFIXES for s in sources
     )
-    with nullcontext(_report_changes()) if live else progress_bar() as on_step:
+    with nullcontext(report_changes()) if live else progress_bar() as on_step:
         summary = usvs_ext.predict(
             sources,
             out,
@@ -74,6 +93,12 @@ def predict(
             attitude=attitude,
             attitude_offset=attitude_offset,
             certificate=certificate,
+            topic=topic,
+            imu_topic=imu_topic,
+            mavlink=mavlink,
+            view=view,
+            append=append,
+            keep_mb=keep_mb,
             on_step=on_step,
         )
     _report(summary, out)
@@ -117,7 +142,8 @@ def attitude(
         print(f"--pitch {level.pitch:.1f} --roll {level.roll:.1f}")
 
 
-def _report_changes() -> OnStep:
+def report_changes() -> OnStep:
+    """Prints each note that differs from the last."""
     last = None
 
     def on_step(done: float, note: str) -> None:
@@ -128,11 +154,11 @@ def _report_changes() -> OnStep:
     return on_step
 
 
-def _report(summary: "Summary", out: Path) -> None:
+def _report(summary: "Summary", out: Path | None) -> None:
     from usvs_ext.runtime.predict import STDOUT
 
     unusable = f" ({summary.unusable} unusable)" if summary.unusable else ""
-    if str(out) != STDOUT:
+    if out and str(out) != STDOUT:
         print(f"Wrote {summary.frames} frame{'s' * (summary.frames != 1)}{unusable} to {out}")
     if summary.contradicted:
         print(

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -84,6 +84,12 @@ class CameraSettings:
     tolerance: Annotated[
         float | None, for_navigation("Degrees that the tilt may be off by: 2, or 0.5 with a log.")
     ] = None
+
+    def camera_with(self, lens: Any) -> "usvs_ext.Camera":
+        """The camera, once its lens is known."""
+        camera = replace(self, calibration=lens).camera()
+        assert camera
+        return camera
 
     def camera(self) -> "usvs_ext.Camera | None":
         given = {key: value for key, value in vars(self).items() if value is not None}

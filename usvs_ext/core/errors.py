@@ -7,15 +7,21 @@ class InputError(ValueError):
 
 EXTRAS = {
     "openvino": "openvino",
+    **dict.fromkeys(("pymavlink", "serial"), "mavlink"),
+    "aiohttp": "view",
+    "rosbags": "bags",
     **dict.fromkeys(("torch", "timm", "safetensors", "tensorboard", "onnxscript"), "torch"),
 }
 """The libraries that prediction can do without, and the extra that brings each."""
+FROM_ROS = ("rclpy", "sensor_msgs", "std_msgs", "diagnostic_msgs")
 
 
 def missing_library(name: str) -> str:
     """Says how to get it."""
     if name in EXTRAS:
         remedy = f'run `pip install ".[{EXTRAS[name]}]"` in the source folder'
+    elif name in FROM_ROS:
+        remedy = "source ROS 2's setup file, in a Python that can see its packages"
     else:
         remedy = f"run `pip install {name}`"
     return f"this needs {name}, which is not installed: {remedy}"

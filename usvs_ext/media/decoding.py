@@ -29,6 +29,8 @@ class Decoder:
         self._stream, self._codec = stream, stream.codec_context
         self._codec.thread_type = threads
         self._codec.options = {"flags": "+output_corrupt"}  # or HEVC's would vanish unremarked
+        if self._codec.name == "mjpeg":  # which would fill a cut picture from an older one
+            self._codec.options = {"err_detect": "explode"}
         is_h264 = self._codec.name == "h264"
         self._count = PictureCount(self._codec.extradata) if is_h264 else None
         self._reformatter = VideoReformatter()

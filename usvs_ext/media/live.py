@@ -15,6 +15,8 @@ from usvs_ext.media.frozen import FreezeWatch
 RETRY_SECONDS = 1.0
 DRIFT = 1e-3
 """How much slower than ours the camera's clock may run."""
+RESTART_SECONDS = 0.5
+"""Stamps that go back by more are from a clock that has started again."""
 STALLED = Gap("stalled", f"no new frame for {STALE_SECONDS:g} s")
 FROZEN = Gap("stalled", f"the picture has not changed for {STALE_SECONDS:g} s")
 REFUSED = (av.HTTPUnauthorizedError, av.HTTPForbiddenError, PermissionError)
@@ -28,13 +30,15 @@ class CaptureClock:
     """
 
     def __init__(self) -> None:
-        self._offset, self._last = math.inf, 0.0
+        self._offset, self._last, self._last_stamp = math.inf, 0.0, -math.inf
 
     def taken(self, stamp: float | None, arrived: float) -> float:
         if stamp is None:
             return arrived
+        if stamp < self._last_stamp - RESTART_SECONDS:
+            self._offset = math.inf
         self._offset = min(self._offset + DRIFT * (arrived - self._last), arrived - stamp)
-        self._last = arrived
+        self._last, self._last_stamp = arrived, stamp
         return stamp + self._offset
 
 

@@ -1,84 +1,92 @@
-"""A boat's recorded attitude, from a CSV file."""
+"""The boat's attitude at a frame's time, from samples that are recorded or still coming."""
 
-import csv
+import bisect
 import math
-import re
-from dataclasses import dataclass
+import threading
+from collections import deque
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from usvs_ext.core.errors import InputError
-from usvs_ext.core.files import read_text
 from usvs_ext.core.frame import Tilt
-from usvs_ext.navigation.lens import Points
+from usvs_ext.navigation.attitude_files import read_samples
 
-MAX_BYTES = 256 << 20
 LONGEST_GAP = 0.5
 """In seconds. A small boat can rock a long way between samples that are further apart."""
-RADIAN = math.degrees(1)
-COLUMNS = {
-    "time": {"time": 1, "time_s": 1, "time_ms": 1e-3, "time_us": 1e-6},
-    "pitch": {"pitch": 1, "pitch_deg": 1, "pitch_rad": RADIAN}
-    | {"pitch_up": -1, "pitch_up_deg": -1, "pitch_up_rad": -RADIAN},
-    "roll": {"roll": 1, "roll_deg": 1, "roll_rad": RADIAN},
-}
-"""The names that each may have, and what brings it to seconds or to a ``Tilt``'s degrees."""
+LONGEST_WAIT, LONGEST_HOLD, RECENT_SAMPLES = 0.03, 0.1, 2000
+"""How long a live frame waits for a later sample, and how old the last may be to stand for it."""
+SAME_TIME = 1e-6
 
 
-@dataclass(frozen=True, eq=False)
 class AttitudeLog:
     """``offset`` is the log's time at the video's first frame."""
 
-    times: Points
-    tilts: Points
-    offset: float = 0
-
-    @classmethod
-    def read(cls, path: Path, offset: float = 0) -> "AttitudeLog":
-        """A row with an empty or NaN cell is a sample that is missing."""
+    def __init__(self, samples: Iterable[tuple[float, Tilt]], name: object, offset: float) -> None:
         if not math.isfinite(offset):
             raise InputError(f"the attitude's offset must be a number of seconds, got {offset}")
-        lines = read_text(path.expanduser(), MAX_BYTES).strip().splitlines() or [""]
-        delimiter = max(",;\t", key=lines[0].count)
-        rows = csv.reader(lines, delimiter=delimiter)
-        try:
-            places, scales = _columns(next(rows, []))
-            cells = (
-                [row[i].strip().replace(",", ".") or "nan" for i in places] for row in rows if row
-            )
-            samples = np.fromiter((float(cell) for row in cells for cell in row), float)
-        except (ValueError, IndexError, csv.Error) as error:
-            reason = "it has too few cells" if isinstance(error, IndexError) else error
-            raise InputError(f"{path}, line {rows.line_num}: {reason}") from error
-        samples = samples.reshape(-1, 3) * scales
-        samples = samples[np.isfinite(samples).all(1)]
-        if len(samples) < 2 or (np.diff(samples[:, 0]) < 0).any():
-            raise InputError(f"{path} needs two samples or more, with times that never go back")
-        return cls(samples[:, 0].copy(), samples[:, 1:], offset)
+        rows = np.fromiter((_row(*sample) for sample in samples), np.dtype((float, 4)))
+        self._rows, self._offset = rows[np.isfinite(rows[:, :3]).all(1)], offset
+        if len(self._rows) < 2 or (np.diff(self._rows[:, 0]) < 0).any():
+            raise InputError(f"{name} needs two attitudes or more, with times that never go back")
+
+    @classmethod
+    def read(cls, path: Path, offset: float = 0, imu_topic: str | None = None) -> "AttitudeLog":
+        return cls(read_samples(path.expanduser(), imu_topic), path, offset)
 
     def tilt_at(self, video_time: float) -> Tilt | str:
-        """The attitude between the samples on each side, or why it is not known."""
-        time, first, last = video_time + self.offset, self.times[0], self.times[-1]
-        if not first - 1e-6 <= time <= last + 1e-6:
-            return f"the attitude log covers {first:.2f} to {last:.2f} s, and not {time:.2f}"
-        after = int(np.searchsorted(self.times, time).clip(1, len(self.times) - 1))
-        pair = np.s_[after - 1 : after + 1]
-        times = self.times[pair]
-        if times[1] - times[0] > LONGEST_GAP and np.abs(times - time).min() > 1e-6:
-            return f"the attitude log has no sample from {times[0]:.2f} to {times[1]:.2f} s"
-        pitch, roll = (float(np.interp(time, times, angles)) for angles in self.tilts[pair].T)
-        return Tilt(pitch, roll, of_boat=True)
+        """The attitude, or why it is not known."""
+        time, first, last = video_time + self._offset, self._rows[0, 0], self._rows[-1, 0]
+        if not first - SAME_TIME <= time <= last + SAME_TIME:
+            span = f"{first:.2f} to {last:.2f} s"
+            return f"the attitude log covers {span}, and not {time:.2f}: see --attitude-offset"
+        return _between(self._rows, time)  # type: ignore[arg-type]
 
 
-def _columns(header: list[str]) -> tuple[list[int], list[float]]:
-    """The places and scales of the time, the pitch and the roll. `Roll (deg)` is roll_deg."""
-    names = ["_".join(re.findall(r"[a-z]+", name.lower())) for name in header]
-    places, scales = [], list[float]()
-    for kind, known in COLUMNS.items():
-        found = [i for i, name in enumerate(names) if name in known]
-        if len(found) != 1:
-            raise ValueError(f"the header needs one column for the {kind}: {', '.join(known)}")
-        places.append(found[0])
-        scales.append(known[names[found[0]]])  # type: ignore[index]
-    return places, scales
+class RecentAttitude:
+    """One thread adds samples, and another asks."""
+
+    def __init__(self) -> None:
+        self._rows = deque[Sequence[float]](maxlen=RECENT_SAMPLES)
+        self._added = threading.Condition()
+
+    def add(self, time: float, tilt: Tilt) -> None:
+        if not all(map(math.isfinite, (time, tilt.pitch, tilt.roll))):
+            return
+        with self._added:
+            while self._rows and self._rows[-1][0] >= time:  # its clock has been set back
+                self._rows.pop()
+            self._rows.append(_row(time, tilt))
+            self._added.notify()
+
+    def tilt_at(self, time: float) -> Tilt | str:
+        """The attitude, or why it is not known."""
+        with self._added:
+            rows = self._rows
+            if not rows or not rows[0][0] <= time <= rows[-1][0] + LONGEST_HOLD:
+                return "no attitude has come for the frame's time"
+            self._added.wait_for(lambda: rows[-1][0] >= time, LONGEST_WAIT)
+            return _between(rows, min(time, rows[-1][0]))
+
+
+def _row(time: float, tilt: Tilt) -> tuple[float, ...]:
+    return time, tilt.pitch, tilt.roll, math.nan if tilt.heading is None else tilt.heading
+
+
+def _between(rows: Sequence[Sequence[float]], time: float) -> Tilt | str:
+    later = min(bisect.bisect(rows, time, key=lambda row: row[0]), len(rows) - 1)
+    (start, *before), (end, *after) = rows[max(0, later - 1)], rows[later]
+    if end - start > LONGEST_GAP and min(time - start, end - time) > SAME_TIME:
+        return f"the attitude has no sample from {start:.2f} to {end:.2f} s"
+    share = (time - start) / (end - start) if end > start else 0
+    pitch, roll, heading = (
+        float(old + share * ((new - old + 180) % 360 - 180))
+        for old, new in zip(before, after, strict=True)
+    )
+    return Tilt(
+        pitch,
+        math.remainder(roll, 360),
+        of_boat=True,
+        heading=None if math.isnan(heading) else heading,
+    )

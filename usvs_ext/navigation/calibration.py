@@ -31,13 +31,25 @@ def read_calibration(path: Path) -> Lens:
     """YAML, XML or JSON. Whatever might be a part of the lens that we don't read is refused."""
     text = read_text(path, MAX_BYTES).strip()
     try:
-        fields = _one_camera(_parse(text))
-        (focal, centre), size = _focal_and_centre(fields), _size(fields)
-        distortion, fisheye = _distortion(fields)
-        if not (min(*focal, *size) > 0 and np.isfinite([*focal, *centre, *distortion]).all()):
-            raise ValueError("its focal lengths and size must be above 0, and all of it finite")
+        return _lens(_one_camera(_parse(text)))
     except (*DAMAGE, SyntaxError, yaml.YAMLError) as error:
         raise InputError(f"{path} is not a camera calibration that we can use: {error}") from error
+
+
+def lens_of_camera_info(info: Any) -> Lens:
+    """From ROS's message."""
+    fields = {"k": list(info.k), "d": list(info.d), "distortionmodel": info.distortion_model}
+    try:
+        return _lens(fields | {"resolution": [info.width, info.height]})
+    except ValueError as error:
+        raise InputError(f"the CameraInfo is not of a calibrated camera: {error}") from error
+
+
+def _lens(fields: Fields) -> Lens:
+    (focal, centre), size = _focal_and_centre(fields), _size(fields)
+    distortion, fisheye = _distortion(fields)
+    if not (min(*focal, *size) > 0 and np.isfinite([*focal, *centre, *distortion]).all()):
+        raise ValueError("its focal lengths and size must be above 0, and all of it finite")
     return Lens(focal, centre, size, distortion, fisheye)
 
 

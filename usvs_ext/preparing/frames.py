@@ -16,7 +16,6 @@ from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.media.pictures import encode_jpeg
 from usvs_ext.media.sources import Source, as_list, find_sources
 from usvs_ext.media.usable import why_unusable
-from usvs_ext.media.video import count_frames, read_video
 from usvs_ext.preparing.similarity import View, most_alike, ssim
 
 VIEW_SIDE = 384
@@ -40,23 +39,24 @@ def extract_frames(
     every: float = 0.5,
     max_ssim: float = 0.8,
     min_sharpness: float = 0.5,
+    topic: str | None = None,
     on_step: OnStep = stay_quiet,
 ) -> FrameCounts:
     """Write the kept frames to ``out`` as JPEGs, and every frame's fate to ``out/frames.csv``.
 
     A frame is looked at ``every`` so many seconds. It is blurred if its sharpness is under
     ``min_sharpness`` times that of recent frames, and a duplicate if its SSIM with a kept frame is
-    over ``max_ssim`` and it shows no new spot.
+    over ``max_ssim`` and it shows no new spot. ``topic`` is that of a bag's images.
     """
     if not (every >= 0 and 0 <= max_ssim <= 1 and 0 <= min_sharpness <= 1):
         raise InputError("every must be 0 or more, and max_ssim and min_sharpness from 0 to 1")
-    found, problems = find_sources(as_list(sources))
+    found, problems = find_sources(as_list(sources), topic)
     videos = [source for source in found if source.is_video]
     counts, out = FrameCounts(problems=problems), Path(out)
     if not videos:
         raise InputError("the sources hold no videos")
     make_fresh_folder(out)
-    total = sum(count_frames(video.path) for video in videos)
+    total = sum(video.count_frames() for video in videos)
     with (out / "frames.csv").open("x", newline="", encoding="utf-8", errors="replace") as file:
         table = csv.writer(file)
         table.writerow(["source", "frame", "time", "verdict", "detail", "file"])
@@ -79,7 +79,7 @@ def _sift(
     video: Source, out: Path, every: float, judge: "_Judge"
 ) -> Iterator[tuple[int, float, str, str, str]]:
     due = 0.0
-    for frame in read_video(video.path):
+    for frame in video.frames():
         assert frame.index is not None and frame.time is not None
         verdict, detail, name = "skipped", "", ""
         if frame.problem:

@@ -10,7 +10,8 @@ from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.media.sources import Source
 from usvs_ext.runtime.feeds import from_files
 from usvs_ext.runtime.loop import follow
-from usvs_ext.runtime.predict import Summary, deliver
+from usvs_ext.runtime.outlet import deliver
+from usvs_ext.runtime.predict import Summary
 from usvs_ext.runtime.sinks import Overlays, Records
 
 

@@ -9,12 +9,11 @@ from dataclasses import replace
 
 from usvs_ext.core.errors import InputError
 from usvs_ext.core.files import PathLike
-from usvs_ext.core.frame import Frame, Gap, Tilt
+from usvs_ext.core.frame import STALE_SECONDS, Frame, Gap, Tilt
 from usvs_ext.media.connecting import Connection
 from usvs_ext.media.live import LiveSource
-from usvs_ext.media.pictures import Pixels, read_picture
+from usvs_ext.media.pictures import Pixels
 from usvs_ext.media.sources import Source
-from usvs_ext.media.video import read_video
 from usvs_ext.runtime.update import Origin
 
 News = tuple[Origin, Frame | Gap]
@@ -36,10 +35,7 @@ def _read(found: Sequence[Source]) -> Feed:
     for source in found:
         origin = Origin(str(source.path), str(source.name))
         try:
-            if not source.is_video:
-                yield origin, Frame(_at_hand(read_picture(source.path)))
-                continue
-            for frame in read_video(source.path):
+            for frame in source.frames():
                 if origin.abandoned:
                     break
                 yield origin, replace(frame, pixels=_at_hand(frame.pixels()))
@@ -51,23 +47,63 @@ def _at_hand(pixels: Pixels) -> Callable[[], Pixels]:
     return lambda: pixels
 
 
-def from_camera(source: object, seconds: float | None, certificate: PathLike | None) -> Feed:
+def from_camera(source: object, certificate: PathLike | None) -> Feed:
     """The newest frame whenever one is asked for, and a gap each second that there is none."""
-    if seconds is not None and not seconds > 0:
-        raise InputError(f"seconds must be above 0, got {seconds}")
-    connection, end = Connection(source, certificate), time.monotonic() + (seconds or math.inf)
+    connection = Connection(source, certificate)
     origin = Origin(connection.name, is_live=True)
     with closing(LiveSource(connection)) as live:
-        while time.monotonic() < end and (news := live.take()):
+        while news := live.take():
             yield origin, news
 
 
-def with_attitude(feed: Feed, tilt_at: Callable[[float], Tilt | str]) -> Feed:
-    """Gives each frame the attitude at its time, or as its problem the reason for none."""
+def at_its_own_pace(video: Feed) -> Feed:
+    """A video as a camera would give it: no frame early, and none that a newer one has passed."""
+    start, period, last_time = None, math.inf, 0.0
+    with closing(video):
+        for origin, news in video:
+            origin.is_live = True
+            if isinstance(news, Frame) and news.time is not None:
+                start = time.monotonic() - news.time if start is None else start
+                period, last_time = news.time - last_time or period, news.time
+                taken = start + news.time
+                if period < time.monotonic() - taken < STALE_SECONDS / 2:
+                    continue
+                time.sleep(max(0, taken - time.monotonic()))
+                if time.monotonic() - taken >= STALE_SECONDS / 2:  # decoding alone is too slow
+                    start, taken = time.monotonic() - news.time, time.monotonic()
+                news = replace(
+                    news, time=round(taken + time.time() - time.monotonic(), 4), taken=taken
+                )
+            yield origin, news
+
+
+def limited(feed: Feed, seconds: float | None) -> Feed:
+    """Ends after this long."""
+    if seconds is not None and not seconds > 0:
+        raise InputError(f"seconds must be above 0, got {seconds}")
+    end = time.monotonic() + (seconds or math.inf)
+    with closing(feed):
+        while time.monotonic() < end and (news := next(feed, None)):
+            yield news
+
+
+def named(feed: Feed, name: str) -> Feed:
+    """Gives its masks and overlays this name."""
     with closing(feed):
         for origin, news in feed:
-            if isinstance(news, Frame) and news.time is not None and not news.problem:
-                tilt = tilt_at(news.time)
+            origin.name = name
+            yield origin, news
+
+
+def with_attitude(feed: Feed, tilt_of: Callable[[Frame], Tilt | str | None]) -> Feed:
+    """Gives each frame its attitude, or as its problem the reason for none.
+
+    With None, the frame keeps the camera's fixed one.
+    """
+    with closing(feed):
+        for origin, news in feed:
+            if isinstance(news, Frame) and not news.problem:
+                tilt = tilt_of(news)
                 news = (
                     replace(news, problem=tilt)
                     if isinstance(tilt, str)

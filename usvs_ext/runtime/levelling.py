@@ -9,7 +9,6 @@ from usvs_ext.core.files import PathLike
 from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.media.sources import find_sources
-from usvs_ext.media.video import count_frames
 from usvs_ext.navigation.horizon import Horizon
 from usvs_ext.runtime.feeds import from_files
 from usvs_ext.runtime.loop import follow
@@ -39,7 +38,7 @@ def estimate_attitude(clip: PathLike, segmenter: Segmenter, on_step: OnStep = st
     if not segmenter.camera:
         raise InputError("estimating an attitude needs a segmenter with a camera")
     found, _ = find_sources([clip])
-    total = sum(count_frames(source.path) if source.is_video else 1 for source in found)
+    total = sum(source.count_frames() for source in found)
     horizons, problem = list[Horizon](), f"{clip} shows no water"
     for done, update in enumerate(follow(from_files(found), segmenter), 1):
         if update.result and update.result.horizon:

@@ -5,7 +5,8 @@ Ctrl-C stops only the main thread, which then waits for these, so every file end
 
 import threading
 from collections import deque
-from contextlib import closing
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack, closing
 
 from usvs_ext.runtime.sinks import Sink
 from usvs_ext.runtime.update import Update
@@ -13,6 +14,23 @@ from usvs_ext.runtime.update import Update
 POLL_SECONDS = 0.002
 LAST_WAIT_SECONDS = 5
 """How long the end of a live run waits for a sink that is blocked."""
+
+
+def deliver(
+    updates: Generator[Update, None, None],
+    open_sinks: Callable[[], Sequence[Sink]],
+    on_update: Callable[[Update], None],
+) -> None:
+    """Hand each update to each sink. They open at the first, so a wrong camera leaves no files."""
+    with ExitStack() as stack, closing(updates):
+        outlets: list[Outlet] = []
+        for update in updates:
+            outlets = outlets or [
+                stack.enter_context(Outlet(sink, update.origin.is_live)) for sink in open_sinks()
+            ]
+            for outlet in outlets:
+                outlet.offer(update)
+            on_update(update)
 
 
 class Outlet:
@@ -24,7 +42,7 @@ class Outlet:
     def __init__(self, sink: Sink, is_live: bool) -> None:
         self._sink, self._is_live = sink, is_live
         self._waiting, self._changed = deque[Update](maxlen=sink.backlog), threading.Condition()
-        self._closing = False
+        self._closing = self._hurried = False
         self._error: BaseException | None = None
         self._thread = threading.Thread(target=self._keep_writing, daemon=True)
         self._thread.start()
@@ -37,12 +55,18 @@ class Outlet:
             self._waiting.append(update)
             self._changed.notify_all()
 
-    def close(self) -> None:
-        """Finish what is queued."""
+    def __enter__(self) -> "Outlet":
+        return self
+
+    def __exit__(self, error_type: object, *details: object) -> None:
+        """Finish what is queued. Only a run of files that has ended well waits for a reader."""
         with self._changed:
-            self._closing = True
+            self._closing, self._hurried = True, self._is_live or error_type is not None
             self._changed.notify_all()
-        self._thread.join(LAST_WAIT_SECONDS if self._is_live else None)
+        try:
+            self._thread.join(LAST_WAIT_SECONDS if self._is_live else None)
+        finally:
+            self._hurried = True
         self._raise_its_error()
 
     def _has_room(self) -> bool:
@@ -66,8 +90,8 @@ class Outlet:
     def _next(self) -> Update | None:
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._closing)
-            while self._is_live and self._sink.is_behind():
-                if self._closing:
+            while self._waiting and self._sink.is_behind(self._is_live):
+                if self._hurried:
                     return None
                 self._changed.wait(POLL_SECONDS)
             self._changed.notify_all()

@@ -1,22 +1,22 @@
-"""Segmenting files or a live source into masks, overlays and records."""
+"""Segmenting files or a live source into masks, overlays, records, an autopilot and a page."""
 
 import logging
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from usvs_ext.core.errors import InputError
-from usvs_ext.core.files import PathLike, check_fresh_folder
+from usvs_ext.core.files import PathLike
 from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.media.addresses import is_live
-from usvs_ext.media.sources import as_list, find_sources
-from usvs_ext.media.video import count_frames
+from usvs_ext.media.sources import Source, as_list, find_sources, is_bag
 from usvs_ext.navigation.attitude_log import AttitudeLog
-from usvs_ext.runtime.feeds import from_camera, from_files, with_attitude
+from usvs_ext.runtime import feeds
+from usvs_ext.runtime.folder import RecordLog, check_folder, check_size_limit, unused_name
 from usvs_ext.runtime.loop import follow
-from usvs_ext.runtime.outlet import Outlet
+from usvs_ext.runtime.outlet import deliver
 from usvs_ext.runtime.sinks import Overlays, Records, Sink, Stdout
 from usvs_ext.runtime.update import Update
 
@@ -47,86 +47,132 @@ class Summary:
                 self.contradicted += 1
 
 
+@dataclass(frozen=True)
+class Destination:
+    """Where records and pictures go: a folder, ``"-"`` for stdout, or None for nowhere."""
+
+    out: PathLike | None
+    masks: bool | None
+    overlays: bool | None
+    append: bool
+    keep_mb: float | None
+
+    @property
+    def folder(self) -> Path | None:
+        return None if self.out is None or str(self.out) == STDOUT else Path(self.out)
+
+    def check(self, live: bool) -> None:
+        with_pictures = bool(self.masks or self.overlays)
+        if (self.append or self.keep_mb is not None) and not (live and self.folder):
+            raise InputError("append and a size limit are for a live run into a folder")
+        check_size_limit(self.keep_mb, with_pictures)
+        if self.folder:
+            check_folder(self.folder, self.append)
+        elif with_pictures:
+            raise InputError("masks and overlays need a folder to go to, not stdout")
+
+    def sinks(self, live: bool) -> list[Sink]:
+        if not self.folder:
+            return [] if self.out is None else [Stdout()]
+        masks, overlays = (not live if x is None else x for x in (self.masks, self.overlays))
+        records = Records(self.folder, masks, RecordLog(self.folder, self.keep_mb))
+        return [records, Overlays(self.folder)] if overlays else [records]
+
+
 def predict(
     sources: PathLike | int | Sequence[PathLike | int],
-    out: PathLike,
+    out: PathLike | None,
     segmenter: Segmenter | None = None,
     *,
     masks: bool | None = None,
     overlays: bool | None = None,
     seconds: float | None = None,
+    topic: str | None = None,
+    certificate: PathLike | None = None,
     attitude: PathLike | None = None,
     attitude_offset: float = 0,
-    certificate: PathLike | None = None,
+    imu_topic: str | None = None,
+    mavlink: str | None = None,
+    view: str | int | None = None,
+    append: bool = False,
+    keep_mb: float | None = None,
     on_step: OnStep = stay_quiet,
 ) -> Summary:
-    """Segment pictures, folders and videos, or one live source, into the new folder ``out``.
+    """Segment pictures, folders, videos and bags, or one live source, into the new folder ``out``.
 
     With ``out="-"`` the records go to stdout. Masks and overlays are written by default only for
     files. A bad file is recorded and the rest go on. A live run ends after ``seconds``, or at
-    Ctrl-C. ``attitude`` is a log of the boat's, whose clock read ``attitude_offset`` at a video's
-    first frame. ``on_step`` is given the share done and a status.
+    Ctrl-C. With ``mavlink`` or a ``view``, a video is played at its own pace, as if it were live.
+    The other arguments are the command's options. ``on_step`` is given the share done and a status.
     """
     given, summary = as_list(sources), Summary()
-    live = any(map(is_live, given))
-    if str(out) != STDOUT:
-        check_fresh_folder(Path(out))
-    elif masks or overlays:
-        raise InputError("masks and overlays need a folder to go to, not stdout")
-    if live:
+    is_camera = any(map(is_live, given))
+    live = is_camera or mavlink is not None or view is not None
+    destination = Destination(out, masks, overlays, append, keep_mb)
+    destination.check(live)
+    if out is None and mavlink is None and view is None:
+        raise InputError("nothing would be kept: give --out, --mavlink or --view")
+    if is_camera:
         if len(given) > 1 or attitude:
             raise InputError("a camera or stream must be the only source, with no attitude log")
-        feed, missing, total = from_camera(given[0], seconds, certificate), list[str](), 0
+        feed, found, missing = feeds.from_camera(given[0], certificate), list[Source](), list[str]()
     else:
-        found, missing = find_sources(given)
-        if seconds is not None or certificate is not None:
+        found, missing = find_sources(given, topic)
+        if certificate is not None or (seconds is not None and not live):
             raise InputError("seconds and a certificate are for a camera or stream")
-        if attitude and [source.is_video for source in found] != [True]:
-            raise InputError("an attitude log goes with one video")
-        feed = from_files(found)
-        total = sum(count_frames(source.path) if source.is_video else 1 for source in found)
+        if (attitude or live) and [source.is_video for source in found] != [True]:
+            raise InputError("an attitude log, an autopilot and a view each go with one video")
+        feed = feeds.from_files(found)
     segmenter = segmenter or Segmenter()
+    if (attitude or mavlink is not None) and not segmenter.camera:
+        raise InputError("an attitude log or an autopilot needs a camera: give its height and lens")
     if attitude:
-        if not segmenter.camera:
-            raise InputError("an attitude log needs a camera: give its height and its lens")
-        feed = with_attitude(feed, AttitudeLog.read(Path(attitude), attitude_offset).tilt_at)
-    elif attitude_offset:
-        raise InputError("an attitude offset needs an attitude log")
-
-    def open_sinks() -> list[Sink]:
-        if str(out) == STDOUT:
-            return [Stdout()]
-        with_masks, with_overlays = (not live if x is None else x for x in (masks, overlays))
-        return [Records(Path(out), with_masks), *[Overlays(Path(out))] * with_overlays]
+        recorded = _log_for(found[0], Path(attitude), attitude_offset, imu_topic)
+        feed = feeds.with_attitude(feed, lambda frame: recorded.tilt_at(frame.time or 0))
+    elif attitude_offset and mavlink is None:
+        raise InputError("an attitude offset needs an attitude log or an autopilot")
+    if live:
+        feed = feed if is_camera else feeds.at_its_own_pace(feed)
+        name = unused_name(destination.folder) if destination.folder else "live"
+        feed = feeds.limited(feeds.named(feed, name), seconds)
+    total = sum(source.count_frames() for source in found)
 
     def on_update(update: Update) -> None:
         summary.count(update)
         if live:
-            on_step(0, update.status + (f": {update.problem}" if update.problem else ""))
+            on_step(0, update.describe())
         else:
             on_step(min(1, summary.frames / total), f"{summary.frames}/{total} frames")
 
-    with suppress(*[KeyboardInterrupt] * live):  # the usual way to end a live run
-        deliver(follow(feed, segmenter), open_sinks, on_update)
+    with ExitStack() as stack:
+        listeners = list[Sink]()
+        if view is not None:
+            from usvs_ext.runtime.view import View
+
+            listeners.append(page := stack.enter_context(closing(View(view))))
+            log.warning("usvs: the live view is at %s", page.url)
+        if mavlink is not None and segmenter.camera:
+            from usvs_ext.runtime.mavlink.link import Autopilot
+
+            listeners.append(
+                pilot := stack.enter_context(closing(Autopilot(mavlink, segmenter.camera)))
+            )
+            if is_camera:  # a recording did not rock as the boat does now
+                feed = feeds.with_attitude(
+                    feed, lambda frame: pilot.tilt_at(frame, attitude_offset)
+                )
+        stack.enter_context(suppress(*[KeyboardInterrupt] * live))  # a live run's usual end
+        deliver(follow(feed, segmenter), lambda: listeners + destination.sinks(live), on_update)
     summary.problems += (
-        ["no frame came from the camera"] if live and not summary.frames else missing
+        ["no frame came from the camera"] if is_camera and not summary.frames else missing
     )
     return summary
 
 
-def deliver(
-    updates: Generator[Update, None, None],
-    open_sinks: Callable[[], Sequence[Sink]],
-    on_update: Callable[[Update], None],
-) -> None:
-    """Hand each update to each sink. They open at the first, so a wrong camera leaves no files."""
-    with ExitStack() as stack, closing(updates):
-        outlets: list[Outlet] = []
-        for update in updates:
-            outlets = outlets or [
-                stack.enter_context(closing(Outlet(sink, update.origin.is_live)))
-                for sink in open_sinks()
-            ]
-            for outlet in outlets:
-                outlet.offer(update)
-            on_update(update)
+def _log_for(video: Source, path: Path, offset: float, imu_topic: str | None) -> AttitudeLog:
+    """A bag's own IMU is on the same clock as its images."""
+    if is_bag(path) and path.resolve() == video.path.resolve():
+        from usvs_ext.media.bags import first_image_time
+
+        offset += first_image_time(video.path, video.topic)
+    return AttitudeLog.read(path, offset, imu_topic)

@@ -12,10 +12,10 @@ from abc import ABC, abstractmethod
 from contextlib import suppress
 from pathlib import Path
 
-from usvs_ext.core.files import append_line
 from usvs_ext.media.masks import write_mask
 from usvs_ext.media.pictures import encode_jpeg
 from usvs_ext.media.video import VideoWriter
+from usvs_ext.runtime.folder import RecordLog
 from usvs_ext.runtime.update import Update
 
 
@@ -29,21 +29,19 @@ class Sink(ABC):
     def write(self, update: Update) -> None:
         """It may block."""
 
-    def is_behind(self) -> bool:
-        """Whether a live update would only grow old if it were written now. It must not block."""
+    def is_behind(self, is_live: bool) -> bool:
+        """Whether a write would now block, or a live update only grow old. It must not block."""
         return False
 
     def close(self) -> None:  # noqa: B027
-        """Called once, after the last write."""
+        """Called after the last write, perhaps more than once."""
 
 
 class Records(Sink):
     """``results.jsonl``, and each record's mask, which is written first."""
 
-    def __init__(self, folder: Path, masks: bool) -> None:
-        self._folder, self._masks = folder, masks
-        self._records = _place(folder, "results.jsonl")
-        self._records.touch(exist_ok=False)
+    def __init__(self, folder: Path, masks: bool, log: RecordLog | None = None) -> None:
+        self._folder, self._masks, self._log = folder, masks, log or RecordLog(folder)
 
     def write(self, update: Update) -> None:
         mask = None
@@ -51,7 +49,7 @@ class Records(Sink):
             number = "" if update.frame is None else f"/{update.frame:06}"
             mask, result = f"masks/{update.origin.name}{number}.png", update.result
             write_mask(_place(self._folder, mask), result.mask, result.classes, by_model=True)
-        append_line(self._records, _line(update, mask))
+        self._log.write(_line(update, mask))
 
 
 class Stdout(Sink):
@@ -68,13 +66,15 @@ class Stdout(Sink):
     def write(self, update: Update) -> None:
         print(_line(update, None), flush=True)
 
-    def is_behind(self) -> bool:
+    def is_behind(self, is_live: bool) -> bool:
         if self._pipe is None:
             return False
         poll = select.poll()
         poll.register(self._pipe, select.POLLERR)
         has_reader = not poll.poll(0)  # with none, the next write is the way to the error
-        return has_reader and any(fcntl.ioctl(self._pipe, termios.FIONREAD, bytes(4)))
+        unread = int.from_bytes(fcntl.ioctl(self._pipe, termios.FIONREAD, bytes(4)), sys.byteorder)
+        room = fcntl.fcntl(self._pipe, fcntl.F_GETPIPE_SZ)
+        return has_reader and unread > (0 if is_live else room / 2)
 
 
 class Overlays(Sink):

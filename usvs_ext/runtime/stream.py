@@ -4,9 +4,9 @@ from collections.abc import Callable, Generator
 
 from usvs_ext.core.errors import InputError
 from usvs_ext.core.files import PathLike
-from usvs_ext.core.frame import Tilt
+from usvs_ext.core.frame import Frame, Tilt
 from usvs_ext.inference.segmenter import Segmenter
-from usvs_ext.runtime.feeds import from_camera, with_attitude
+from usvs_ext.runtime.feeds import from_camera, limited, with_attitude
 from usvs_ext.runtime.loop import NO_ATTITUDE, follow
 from usvs_ext.runtime.update import Update
 
@@ -25,14 +25,14 @@ def stream(
     a frame's time and returns the camera's pitch and roll then, or None, which makes the frame
     unusable. ``certificate`` is a camera's own, to be trusted.
     """
-    segmenter, feed = segmenter or Segmenter(), from_camera(source, seconds, certificate)
+    segmenter, feed = segmenter or Segmenter(), limited(from_camera(source, certificate), seconds)
     if attitude:
         if not segmenter.camera:
             raise InputError("an attitude needs a segmenter with a camera")
 
-        def tilt_at(time: float) -> Tilt | str:
-            angles = attitude(time)
+        def tilt_of(frame: Frame) -> Tilt | str:
+            angles = attitude(frame.time or 0)
             return NO_ATTITUDE if angles is None else Tilt(*angles)
 
-        feed = with_attitude(feed, tilt_at)
+        feed = with_attitude(feed, tilt_of)
     yield from follow(feed, segmenter)

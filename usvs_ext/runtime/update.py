@@ -57,6 +57,10 @@ class Update:
             return self.without_frame(self.origin, "stalled", TOO_LATE)
         return replace(self, delay=round(delay, 4))
 
+    def describe(self) -> str:
+        """Its status and any problem, as a line."""
+        return f"{self.status}: {self.problem}" if self.problem else self.status
+
     def to_dict(self) -> dict[str, Any]:
         """Ready for ``json.dumps``."""
         record: dict[str, Any] = {"format_version": FORMAT_VERSION, "source": self.source}

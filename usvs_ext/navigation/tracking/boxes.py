@@ -13,11 +13,15 @@ CONFIRM_SECONDS, HOLD_SECONDS, FORGET_SECONDS = 0.3, 1.0, 3.0
 may still be found again."""
 LEAST_SEEN = 0.5
 """The share of its frames in which a trace must have been seen, to be reported."""
-REACH, REACH_A_SECOND, REACH_WHEN_NEW = 0.006, 0.02, 0.02
+REACH, REACH_A_SECOND, REACH_WHEN_NEW = 0.008, 0.02, 0.02
 """Beyond its own size, how far from where it was expected a box may be, in frame widths."""
+MOST_VOTERS = 20
 GATE, RESIZING_COST, LOST_COST = 1.6, 0.35, 0.3
-PLACE_SECONDS, SPEED_SECONDS, SIZE_SECONDS = 0.05, 0.6, 0.15
+PLACE_SECONDS, SPEED_SECONDS, SIZE_SECONDS = 0.01, 0.2, 0.04
 """How long a trace takes to follow a change in each."""
+FASTEST_PAN, PAN_AGREEMENT, LEAST_VOTES, PAN_KEPT = 0.1, 0.012, 1.5, 0.8
+"""A pan is up to the first share of the frame's width, and boxes agree on it to the second. With
+fewer votes than the third, the fourth is the share of the last pan that is taken to go on."""
 
 Sway = Callable[[Points], Points]
 """Where the camera's own turning has moved these (N, 2) pixels since the last frame."""
@@ -66,6 +70,7 @@ class BoxTracker:
         self.traces: list[Trace] = []
         self._width, self._ids = frame_width, itertools.count(1)
         self._time: float | None = None
+        self._pan = 0.0
         self.period = np.inf
         """Between the last two frames."""
 
@@ -77,6 +82,7 @@ class BoxTracker:
         self._advance(sway)
         left, top, right, bottom = boxes.T
         seen = np.column_stack([(left + right) / 2, bottom, right - left, bottom - top])
+        self._follow_pan(seen, time)
         unclaimed = dict(enumerate(seen.tolist()))
         for trace, i in self._likely_pairs(seen, time):
             if trace.found_as is None and i in unclaimed:
@@ -106,8 +112,30 @@ class BoxTracker:
             trace.x, trace.y, trace.found_as = x, y, None
             trace.frames += 1
 
+    def _follow_pan(self, seen: Points, time: float) -> None:
+        """Move every trace by the sideways shift that most boxes share, which is a turn."""
+        self._pan *= PAN_KEPT
+        recent = [
+            (t.x, t.y, t.width) for t in self.traces if time - t.last_seen < 2.5 * self.period
+        ]
+        if len(recent) >= LEAST_VOTES and len(seen) >= LEAST_VOTES:
+            x, y, width = np.array(recent[:MOST_VOTERS]).T[..., None]
+            (seen_x, seen_y, seen_width, _), unit = (
+                seen[:MOST_VOTERS].T,
+                PAN_AGREEMENT * self._width,
+            )
+            unlike = np.log((seen_width + 2) / (width + 2)) ** 2 + ((seen_y - y) / (3 * unit)) ** 2
+            is_possible = np.abs(seen_x - x) < FASTEST_PAN * self._width
+            shifts, weights = (seen_x - x)[is_possible], np.exp(-unlike[is_possible])
+            support = weights * np.exp(-(((shifts - shifts[:, None]) / unit) ** 2))
+            votes = support.sum(1) - np.abs(shifts - self._pan) / (4 * unit)
+            if len(votes) and support[best := votes.argmax()].sum() >= LEAST_VOTES:
+                self._pan = float(support[best] @ shifts / support[best].sum())
+        for trace in self.traces:
+            trace.x += self._pan
+
     def _likely_pairs(self, seen: Points, time: float) -> list[tuple[Trace, int]]:
-        """The best first. A pair costs its distance, in units of how far the box could have gone."""
+        """The best first. A pair costs its distance, in units of how far the box could go."""
         if not (self.traces and len(seen)):
             return []
         rows = [

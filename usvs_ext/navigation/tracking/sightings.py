@@ -30,7 +30,7 @@ def things_afloat(pieces: Sequence[Obstacle], obstacle: Pixels, edge: Rows) -> P
 
 
 def _bumps(obstacle: Pixels, edge: Rows, apart: Sequence[tuple[int, ...]]) -> list[tuple]:
-    """Where the water's edge dips towards the boat for a short way, and not for a separate piece."""
+    """Where the water's edge comes nearer for a short way, and not for a separate piece."""
     height, width = obstacle.shape
     columns, is_shore = np.arange(width), edge < height
     for left, _, right, bottom in apart:
