@@ -19,6 +19,8 @@ from usvs_ext.navigation.hull import MOST_COVERED
 LEAST_FRAMES, MOST_FRAMES, WIDTH = 10, 100, 640
 SOLID = 0.85
 """The share of the frames in which the network must call a part of the boat an obstacle."""
+LEAST_SOLID = 0.002
+"""The share of the frame that it must call so, in each piece."""
 STEADY, LEAST_EDGE = 0.85, 6
 """An edge is fixed if this share of it survives averaging over the clip, and this many levels."""
 MARGIN = 5
@@ -92,10 +94,11 @@ def _hull_of(fixed: np.ndarray, solid: np.ndarray, water: np.ndarray) -> Pixels:
     parts = (solid | fixed).view(np.uint8)
     parts[: far_edge + 2 * MARGIN] = 0
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * MARGIN + 1,) * 2)
-    _, pieces = cv2.connectedComponents(cv2.dilate(parts, disc))
+    pieces = np.asarray(cv2.connectedComponents(cv2.dilate(parts, disc))[1], np.int32)
     at_edge = np.concatenate([pieces[-1], pieces[:, 0], pieces[:, -1]])
+    is_solid = np.bincount(pieces[solid], minlength=pieces.max() + 1) > LEAST_SOLID * solid.size
     owned = np.intersect1d(at_edge[at_edge > 0], pieces[fixed])
-    hull = np.isin(pieces, owned)
+    hull = np.isin(pieces, owned[is_solid[owned]])
     if not hull.any():
         raise InputError("no part of the boat shows in the clip, so it needs no hull mask")
     if hull.mean() > MOST_COVERED:
