@@ -5,6 +5,7 @@ sanitizers, the CUDA kernels under emulation, and the Arm build under qemu.
 """
 
 import ctypes
+import fcntl
 import os
 import platform
 import shutil
@@ -69,11 +70,14 @@ def build(target, arm=False):
         options.append(f"-DCMAKE_CXX_COMPILER={ARM_COMPILER}")
     folder = BUILDS / ("arm" if arm else "native")
     tools = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    for step in (
-        ["-S", SOURCES, "-B", folder, "-G", "Ninja", *options],
-        ["--build", folder, "--target", target, "-j", str(len(os.sched_getaffinity(0)))],
-    ):
-        subprocess.run(["cmake", *step], check=True, env=tools)
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # against pytest-xdist's other workers
+        for step in (
+            ["-S", SOURCES, "-B", folder, "-G", "Ninja", *options],
+            ["--build", folder, "--target", target, "-j", str(len(os.sched_getaffinity(0)))],
+        ):
+            subprocess.run(["cmake", *step], check=True, env=tools)
     return folder
 
 

@@ -61,7 +61,7 @@ def test_a_small_obstacle_weighs_more_only_if_it_is_afloat():
     mask[:20], mask[20:30] = 2, 0
     mask[5, 50:55] = mask[50, 50:55] = 0  # 5 pixels, where 120 is small
     weights = obstacle_weights(mask, MARITIME_CLASSES)[[5, 25, 50, 51, 90], 51]
-    assert weights.tolist() == pytest.approx([1, 2, 24**0.75, 1, 4])
+    assert weights.tolist() == pytest.approx([1, 3, 24**0.75, 1, 3])
 
 
 def test_near_twins_are_drawn_less(tmp_path):

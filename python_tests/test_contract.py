@@ -252,7 +252,7 @@ def test_use_twins_keeps_every_kernel_out(case):
 
 
 def test_the_stub_names_what_the_module_has():
-    stub = ast.parse(Path(native.__file__).with_name("_C.pyi").read_text()).body
+    stub = ast.parse(Path(native.__file__).parent.with_name("_C.pyi").read_text()).body
     names = {
         node.target.id if isinstance(node, ast.AnnAssign) else getattr(node, "name", "cuda")
         for node in stub

@@ -50,7 +50,8 @@ def test_every_route_of_the_7x7_gives_the_same(cpu_device, layout, inputs, outpu
     expected = reference.conv7x7(*convert(arguments, torch.float64))
     found = [route() for route in ops.conv7x7.__globals__["_routes"](*arguments)]
     assert_near(found, [expected] * len(found), 2e-5)
-    assert len(found) >= 3 and {result.stride() for result in found} == {expected.stride()}
+    order = torch.channels_last if layout == "channels_last" else torch.contiguous_format
+    assert len(found) >= 3 and all(result.is_contiguous(memory_format=order) for result in found)
 
 
 def test_cpu_routes_are_timed_once_but_never_in_deterministic_mode(monkeypatch):

@@ -38,7 +38,7 @@ STAGES = {
     "small": (Mix(range(8000), REAL, is_small=True), "--size 192x256 --epochs 9"),
     "whole": (
         Mix(range(8000, 12_000), REAL | {"mastr": 2, "boats": 1, "dry": 1}, is_small=False),
-        "--size 384x512 --epochs 3 --learning-rate 0.0012",
+        "--size 384x512 --epochs 2 --learning-rate 0.0012",
     ),
 }
 TRAINING_DATA = "MaSTr1325, model-labelled photos, and scenes composed of both"
