@@ -27,6 +27,7 @@ from usvs_ext.media.pictures import encode_jpeg
 SIOCSIFFLAGS, IFF_UP, FRAMES, HERTZ = 0x8914, 1, panning(20, (192, 256)), 150
 OUTPUTS = {"usvs/scan": LaserScan, "usvs/mask": Image, "usvs/overlay": Image}
 OUTPUTS |= {"usvs/tracks": String, "diagnostics": DiagnosticArray}
+FAULTS = {"frozen": "has not changed", "late": "over 1 s old", "silent": "no new frame"}
 
 
 def seconds(stamp):
@@ -52,14 +53,14 @@ def main(kind):
     form = {"height": 192, "width": 256, "encoding": "rgb8", "step": 768} if is_raw else {}
 
     def publish():
-        header, half = (
-            Header(stamp=node.get_clock().now().to_msg(), frame_id="bow"),
-            math.radians(6),
-        )
+        stamp, half = node.get_clock().now().to_msg(), math.radians(6)
+        stamp.sec -= 3 if fault == "late" else 0
+        header = Header(stamp=stamp, frame_id="bow")
+        payload = payloads[0 if fault == "frozen" else len(sent) % len(payloads)]
         matrix = [128.0, 0, 127.5, 0, 128, 95.5, 0, 0, 1]
         infos.publish(CameraInfo(height=192, width=256, k=list(map(float, matrix))))
         imu.publish(Imu(header=header, orientation=Quaternion(y=math.sin(half), w=math.cos(half))))
-        images.publish(image_type(header=header, data=payloads[len(sent) % 20], **form))
+        images.publish(image_type(header=header, data=payload, **form))
         sent.add((header.stamp.sec, header.stamp.nanosec))
 
     def spin_until(is_done):
@@ -67,13 +68,17 @@ def main(kind):
         while not is_done() and time.monotonic() < end and ours.poll() is None:
             rclpy.spin_once(node, timeout_sec=0.05)
 
-    def statuses():
-        return [m.status[0].values[0].value for _, m in heard["diagnostics"]]
+    def last_report():
+        return heard["diagnostics"][-1][1].status[0].message
 
-    timer = node.create_timer(1 / HERTZ, publish)
+    fault, timer, noticed = None, node.create_timer(1 / HERTZ, publish), []
     spin_until(lambda: len(heard["usvs/scan"]) >= 60)
-    timer.cancel()
-    spin_until(lambda: statuses()[-1:] == ["stalled"])
+    tracks = json.loads(heard["usvs/tracks"][-1][1].data)
+    for fault, words in FAULTS.items():
+        if fault == "silent":
+            timer.cancel()
+        spin_until(lambda words=words: words in last_report())
+        noticed += [fault] if words in last_report() else []
     ours.send_signal(signal.SIGTERM)
     scans, (_, scan) = heard["usvs/scan"], heard["usvs/scan"][-1]
     report = {
@@ -85,7 +90,8 @@ def main(kind):
         "pictures": [
             [heard[t][-1][1].encoding, heard[t][-1][1].step] for t in ("usvs/mask", "usvs/overlay")
         ],
-        "tracks": json.loads(heard["usvs/tracks"][-1][1].data),
+        "tracks": tracks,
+        "noticed": noticed,
         "last_level": ord(heard["diagnostics"][-1][1].status[0].level),
     }
     print(json.dumps(report))

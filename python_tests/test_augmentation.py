@@ -59,9 +59,9 @@ def test_staging_respects_a_sets_own_classes(seed):
 def test_a_small_obstacle_weighs_more_only_if_it_is_afloat():
     mask = np.ones((100, 100), np.uint8)
     mask[:20], mask[20:30] = 2, 0
-    mask[5, 50:55] = mask[50, 50:55] = 0  # 5 pixels, where 120 is small
+    mask[5, 50:55] = mask[50, 50:55] = 0  # 5 pixels, where 250 is small
     weights = obstacle_weights(mask, MARITIME_CLASSES)[[5, 25, 50, 51, 90], 51]
-    assert weights.tolist() == pytest.approx([1, 3, 24**0.75, 1, 3])
+    assert weights.tolist() == pytest.approx([1, 3, 50**0.75, 1, 3])
 
 
 def test_near_twins_are_drawn_less(tmp_path):

@@ -132,6 +132,8 @@ def test_a_mistyped_url_keeps_its_password_too(usvs, command):
         ("rtsp://cam/user=a_password=b_channel=1", "rtsp://cam/user=a_password=***"),
         ("rtsp://a:key=b@cam/x?password=c@d", "rtsp://***@cam/x?password=***"),
         ("a:b@cam:554/x: no such file", "***@cam:554/x: no such file"),
+        ("rtsp://a:cut off", "rtsp://a:*** off"),
+        ("udp://cam:5000: no answer", "udp://cam:5000: no answer"),
         ("photos/me@2x.png", "photos/me@2x.png"),
     ],
 )

@@ -24,13 +24,13 @@ def test_images_go_in_and_scans_come_out_with_their_stamps(tmp_path, kind):
     assert done.returncode == 0, done.stderr
     heard = json.loads(done.stdout.splitlines()[-1])
     assert (heard["exit"], heard["stamps_are_ours"], heard["last_level"]) == (0, True, 2)
-    assert heard["sent"] > len(heard["delays"]) >= 60 and max(heard["delays"][-20:]) < 1
+    assert heard["sent"] > len(heard["delays"]) >= 60 and max(heard["delays"][40:60]) < 1
     frame, nearest, hits = heard["scan"]
     lowest_dip = math.radians(12 + 0.5) + math.atan(96 / 128)  # by the IMU and the CameraInfo
     assert (frame, hits > 0) == ("usvs_scan", True)
     assert nearest == pytest.approx(2 * math.cos(math.radians(12)) / math.tan(lowest_dip), 0.02)
     assert heard["pictures"] == [["mono8", 256], ["rgb8", 768]]
-    assert heard["tracks"]["tracks"]
+    assert heard["tracks"]["tracks"] and heard["noticed"] == ["frozen", "late", "silent"]
 
 
 def test_without_ros_the_command_says_what_it_needs(usvs):

@@ -30,11 +30,11 @@ def test_options_come_from_a_file_beside_their_files_and_the_command_line_wins(t
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        (BOAT.replace("fov", "fow"), "fow is unknown or repeated; did you mean fov?"),
+        (BOAT.replace("fov", "fow"), "fow is not an option of predict; did you mean fov?"),
         (BOAT.replace("90", "wide"), "--fov"),
         (BOAT.replace("[1, 0]", "1"), "position needs a list of 2"),
         (BOAT + "hull:\n", "hull needs one value"),
-        (BOAT + "camera_height: 3\n", "camera_height is unknown or repeated"),
+        (BOAT + "camera_height: 3\n", "camera_height is given twice"),
         (BOAT + "format_version: 2\n", "later"),
         ("sources: 'rtsp://crew:hunter2", "not valid YAML at line 1"),
         ("- a", "lines such as"),
@@ -69,8 +69,11 @@ def test_only_a_runs_folder_is_added_to(tmp_path, segment):
 
 
 def test_records_stay_under_their_limit_and_the_newest_are_kept(tmp_path):
+    unlimited = RecordLog(tmp_path)
+    for i in range(570):
+        unlimited.write(f"{i:4999}")
     log = RecordLog(tmp_path, keep_mb=1)
-    for i in range(600):
+    for i in range(570, 600):
         log.write(f"{i:4999}")
         assert sum(path.stat().st_size for path in tmp_path.iterdir()) <= 1e6
     kept = sorted(

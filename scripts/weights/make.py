@@ -35,10 +35,12 @@ START = Path(__file__).parents[2] / "python_tests" / "stored" / "v1" / "model.sa
 REAL = {"mastr": 1, "boats": 2, "open-sea": 0.7, "dry": 1.5, "surroundings": 2}
 STAGES = {
     # Most is learnt at half size, where a picture costs a third as much.
-    "small": (Mix(range(8000), REAL, is_small=True), "--size 192x256 --epochs 9"),
+    "small": (Mix(range(8000), REAL, is_small=True), "--size 192x256 --epochs 7"),
     "whole": (
-        Mix(range(8000, 12_000), REAL | {"mastr": 2, "boats": 1, "dry": 1}, is_small=False),
-        "--size 384x512 --epochs 2 --learning-rate 0.0012",
+        Mix(
+            range(8000, 12_200), REAL | {"mastr": 2, "boats": 1, "surroundings": 1}, is_small=False
+        ),
+        "--size 384x512 --epochs 3 --learning-rate 0.0015",
     ),
 }
 TRAINING_DATA = "MaSTr1325, model-labelled photos, and scenes composed of both"

@@ -46,15 +46,15 @@ def _finished(scene: Waterside) -> Labelled:
 
 def _with_traffic(scene: Waterside, crowding: float, deck: float) -> Labelled:
     rng = scene.rng
-    for least, most, count in ((0.015, 0.06, 1.2), (0.06, 0.5, 0.6)):
+    for least, most, count in ((0.015, 0.06, 1.2), (0.06, 0.5, 0.4)):
         for _ in range(rng.poisson(count * crowding)):
             scene.moor(least, most)
-    for least, most, count in ((0.006, 0.03, 1.5), (0.025, 0.08, 0.5)):
+    for least, most, count in ((0.006, 0.025, 3), (0.02, 0.07, 1.2)):
         for _ in range(rng.poisson(count * crowding)):
             scene.float(draw_buoy(rng, scene.span(least, most)), OBSTACLE)
-    if rng.random() < 0.12 * crowding:
+    if rng.random() < 0.12 * min(1, crowding):
         scene.moor(0.4, 1.3, near=True)
-    if rng.random() < 0.08 * crowding:
+    if rng.random() < 0.08 * min(2, crowding):
         tall = round(HEIGHT * rng.uniform(0.2, 1))
         scene.float(draw_post(rng, scene.span(0.015, 0.14), tall), OBSTACLE, near=True)
     if rng.random() < deck:
@@ -94,6 +94,18 @@ def _under_way(materials: Materials, rng: Generator) -> Labelled:
     return _with_traffic(scene, crowding=1.2, deck=0.6)
 
 
+def _moorings(materials: Materials, rng: Generator) -> Labelled:
+    """Many small things at once, as each fills so little of a picture. Some are on dark water."""
+    scene = _water(materials, rng, gulf=3, sea=3, harbour=2)
+    if rng.random() < 0.4:
+        scene.far_shore()
+    if rng.random() < 0.3:
+        scene.mirror()
+    if rng.random() < 0.35:
+        scene.color = 255 * (scene.color.clip(0) / 255) ** rng.uniform(1.2, 2)
+    return _with_traffic(scene, crowding=3, deck=0.15)
+
+
 def _gale(materials: Materials, rng: Generator) -> Labelled:
     scene = _water(materials, rng, gulf=0, sea=1, harbour=0)
     scene.whitecaps()
@@ -121,4 +133,4 @@ def _restaged(materials: Materials, rng: Generator) -> Labelled:
     return restage(*view, MARITIME_CLASSES, rng)
 
 
-KINDS = {_canal: 35, _quay: 13, _under_way: 26, _gale: 7, _aground: 9, _restaged: 10}
+KINDS = {_canal: 30, _quay: 10, _under_way: 14, _moorings: 24, _gale: 7, _aground: 8, _restaged: 7}

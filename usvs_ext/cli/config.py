@@ -37,10 +37,12 @@ def _take_defaults(context: typer.Context, path: Path | None) -> None:
         if name == "format_version":
             if value != str(FORMAT_VERSION):
                 raise InputError(f"{path}: format version {value} needs a later usvs-ext")
-        elif name not in options or name in defaults:
+        elif name in defaults:
+            raise InputError(f"{path}: {key} is given twice")
+        elif name not in options:
             near = difflib.get_close_matches(name, map(str, options.keys() - {name}), 1)
             hint = f"; did you mean {near[0].replace('_', '-')}?" if near else ""
-            raise InputError(f"{path}: the key {key} is unknown or repeated{hint}")
+            raise InputError(f"{path}: {key} is not an option of {context.info_name}{hint}")
         else:
             defaults[name] = _checked(options[name], value, path, key)
     context.default_map = defaults

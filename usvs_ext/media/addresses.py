@@ -11,6 +11,7 @@ _SECRETS = (
     (r"((?:pass|passwd|password|pwd|token|key|secret|auth|jwt)=)[^&\s]*", r"\1***"),
     (r"(\b[a-z][a-z0-9+]+:/+).*@", r"\1***\0"),  # one with a slash in it
     (r"[^\s/:]+:[^\s/]+@", r"***\0"),  # one with no scheme before it
+    (r"(://[\w.-]*:)(?!\d*(?:[/?:\s]|$))[^/\s]*", r"\1***"),  # one that lost its end
 )
 
 

@@ -22,14 +22,19 @@ IMU = ("sensor_msgs/msg/Imu",)
 
 def read_bag(path: Path, topic: str | None) -> Iterator[Frame]:
     """One topic's images, with their times from the first."""
-    first = None
-    for index, (time, message) in enumerate(_messages(path, IMAGES, topic, "--topic")):
-        first = time if first is None else first
+    time, last_stamp, shape = 0.0, None, (1, 1, 3)
+    for index, (stamp, message) in enumerate(_messages(path, IMAGES, topic, "--topic")):
+        time += 0 if last_stamp is None else stamp - last_stamp
+        if last_stamp is not None and stamp < last_stamp:
+            raise InputError(f"{path}: the stamps of its images go back at image {index}")
         try:
-            pixels = pixels_of(message)
+            pixels, problem = pixels_of(message), None
         except InputError as error:
-            raise InputError(f"{path}: {error}") from error
-        yield Frame(partial(_shrunk, pixels), index, round(time - first, 6))
+            if last_stamp is None:
+                raise InputError(f"{path}: {error}") from error
+            pixels, problem = np.zeros(shape, np.uint8), str(error)
+        last_stamp, shape = stamp, pixels.shape
+        yield Frame(partial(_shrunk, pixels), index, round(time, 6), problem=problem)
 
 
 def first_image_time(path: Path, topic: str | None) -> float:
@@ -39,9 +44,13 @@ def first_image_time(path: Path, topic: str | None) -> float:
 
 def read_imu(path: Path, topic: str | None) -> Iterator[tuple[float, Tilt]]:
     """Each reading that has an orientation, with its time."""
+    has_any = False
     for time, message in _messages(path, IMU, topic, "--imu-topic"):
         if tilt := tilt_of(message):
+            has_any = True
             yield time, tilt
+    if not has_any:
+        raise InputError(f"{path}: its IMU gives no orientation, which needs a filter to work out")
 
 
 def count_images(path: Path, topic: str | None) -> int:

@@ -22,16 +22,16 @@ class FreezeWatch:
         if picture.key_frame:
             has_room_to_settle = now - self._keyframe > 2 * SETTLING_SECONDS
             self._keyframe, self._settled = now, now + SETTLING_SECONDS * has_room_to_settle
-        sample = _middle_of(picture)
+        plane = picture.planes[0]
+        rows = np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)
+        return self.repeats(rows[:, : plane.width], now)  # which leaves out the padding
+
+    def repeats(self, rows: np.ndarray, now: float) -> bool:
+        """The same for a picture that no encoder has refined."""
+        margin = len(rows) // MARGIN
+        sample = rows[margin : len(rows) - margin : 4].copy()
         differs = not np.array_equal(sample, self._last)
         if not self._last.size or (differs and now >= self._settled):
             self._changed = now
         self._last = sample
         return now - self._changed > STALE_SECONDS
-
-
-def _middle_of(picture: av.VideoFrame) -> np.ndarray:
-    """Every fourth row of the first plane, without its padding."""
-    plane, margin = picture.planes[0], picture.height // MARGIN
-    rows = np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)
-    return rows[margin : plane.height - margin : 4, : plane.width].copy()

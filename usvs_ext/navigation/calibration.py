@@ -42,7 +42,7 @@ def lens_of_camera_info(info: Any) -> Lens:
     try:
         return _lens(fields | {"resolution": [info.width, info.height]})
     except ValueError as error:
-        raise InputError(f"the CameraInfo is not of a calibrated camera: {error}") from error
+        raise InputError(f"the CameraInfo is no calibration ({error}): give --fov") from error
 
 
 def _lens(fields: Fields) -> Lens:

@@ -1,10 +1,12 @@
 """The folder of a run, which a restarted service may go on in."""
 
+import os
 import re
+import shutil
 from pathlib import Path
 
 from usvs_ext.core.errors import InputError
-from usvs_ext.core.files import append_line, check_fresh_folder, check_writable
+from usvs_ext.core.files import append_line, atomic_write, check_fresh_folder, check_writable
 
 RECORDS = "results.jsonl"
 PARTS = 10
@@ -55,11 +57,23 @@ class RecordLog:
         if self._most:
             room = self._most * (1 - 1 / PARTS)
             for part in map(self._part, sorted(_numbers(self._folder), reverse=True)):
-                if (room := room - part.stat().st_size) < 0:
-                    part.unlink()
+                if (size := part.stat().st_size) > room:
+                    _keep_end(part, int(room))
+                room -= size
 
     def _part(self, number: int) -> Path:
         return self._folder / f"results.{number}.jsonl"
+
+
+def _keep_end(path: Path, most: int) -> None:
+    """Keep only the whole lines in its last bytes. A run with no limit may have left it huge."""
+    if most > 0:
+        with path.open("rb") as old, atomic_write(path) as scratch, scratch.open("wb") as new:
+            old.seek(-most - 1, os.SEEK_END)
+            old.readline()
+            shutil.copyfileobj(old, new)
+    if most <= 0 or not path.stat().st_size:
+        path.unlink()
 
 
 def check_size_limit(keep_mb: float | None, with_pictures: bool) -> None:

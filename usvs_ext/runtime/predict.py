@@ -171,7 +171,12 @@ def predict(
 
 def _log_for(video: Source, path: Path, offset: float, imu_topic: str | None) -> AttitudeLog:
     """A bag's own IMU is on the same clock as its images."""
-    if is_bag(path) and path.resolve() == video.path.resolve():
+    first, second = path.resolve(), video.path.resolve()
+    if (
+        is_bag(path)
+        and is_bag(second)
+        and (first in (second, second.parent) or first.parent == second)
+    ):
         from usvs_ext.media.bags import first_image_time
 
         offset += first_image_time(video.path, video.topic)

@@ -15,9 +15,9 @@ from usvs_ext.media.masks import with_role
 from usvs_ext.media.pictures import Pixels
 from usvs_ext.training.blinding import EITHER
 
-SMALL_SHARE = 0.012
+SMALL_SHARE = 0.025
 """An obstacle afloat that covers less of the picture than this gets extra weight."""
-MAX_WEIGHT, WEIGHT_POWER = 32.0, 0.75
+MAX_WEIGHT, WEIGHT_POWER = 64.0, 0.75
 OPEN_WATER_WEIGHT, INTERIOR_WEIGHT, MARGIN = 3.0, 3.0, 0.015
 FOCAL_POWER, FOCAL_SHARE = 2, 0.5
 SOFTENING = 2

@@ -10,11 +10,13 @@ from typing import Any
 
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
+from rclpy.validate_topic_name import validate_topic_name
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, Imu
 
 from usvs_ext.core.errors import InputError
 from usvs_ext.core.frame import STALE_SECONDS, Frame, Gap
-from usvs_ext.media.live import STALLED, CaptureClock
+from usvs_ext.media.frozen import FreezeWatch
+from usvs_ext.media.live import FROZEN, STALLED, CaptureClock
 from usvs_ext.media.ros_messages import pixels_of, seconds_of, tilt_of
 from usvs_ext.navigation.attitude_log import RecentAttitude
 from usvs_ext.navigation.calibration import lens_of_camera_info
@@ -24,19 +26,20 @@ from usvs_ext.runtime.update import Origin
 
 KINDS = {"sensor_msgs/msg/Image": Image, "sensor_msgs/msg/CompressedImage": CompressedImage}
 HEADERS_KEPT = 32
-CLOCK_JUMP = 5.0
-"""Frames that stay this late are from a clock that was set, and not from a queue."""
+OTHER_CLOCK = 60.0
+"""Stamps that are further than this many seconds from the node's clock are on another."""
 
 
 class Subscriptions:
     """Keeps only the newest image. Its callbacks run on the executor's thread."""
 
     def __init__(self, node: Node, image: str, info: str | None, imu: str | None) -> None:
+        validate_topic_name(image)
         self._node, self._topic = node, node.resolve_topic_name(image)
         self._news = threading.Condition()
         self._newest: tuple[Any, int, float] | None = None
         self._clock, self._last_stamp, self._count = CaptureClock(), -1.0, 0
-        self._on_time = time.monotonic()
+        self._watch = FreezeWatch()
         self._subscribed: tuple[Any, Any] | None = None
         self._attitude = RecentAttitude() if imu else None
         self._info: Any = None
@@ -61,15 +64,19 @@ class Subscriptions:
             elif on_lens and self._info is None:
                 yield origin, Gap("connecting", "no CameraInfo has come")
             else:
-                if on_lens:
-                    on_lens(lens_of_camera_info(self._info))
-                yield origin, self._frame(*newest)
+                yield origin, self._frame(*newest, on_lens)
 
-    def _frame(self, message: Any, index: int, taken: float) -> Frame | Gap:
+    def _frame(
+        self, message: Any, index: int, taken: float, on_lens: Callable[[Lens], None] | None
+    ) -> Frame | Gap:
         try:
             pixels = pixels_of(message)
+            if on_lens:
+                on_lens(lens_of_camera_info(self._info))
         except InputError as error:
             return Gap("stalled", str(error))
+        if self._watch.repeats(pixels, taken):
+            return FROZEN
         self.headers[index] = message.header
         if len(self.headers) > HEADERS_KEPT:
             self.headers.popitem(last=False)
@@ -100,10 +107,10 @@ class Subscriptions:
         stamp, now = seconds_of(message), time.monotonic()
         if stamp and stamp == self._last_stamp:  # a driver that repeats its last image
             return
-        if now - self._on_time > CLOCK_JUMP:
-            self._clock = CaptureClock()
-        self._last_stamp, taken = stamp, self._clock.taken(stamp or None, now)
-        self._on_time = now if now - taken < STALE_SECONDS else self._on_time
+        age = self._node.get_clock().now().nanoseconds / 1e9 - stamp
+        is_on_our_clock = abs(age) < OTHER_CLOCK
+        taken = now - max(0, age) if is_on_our_clock else self._clock.taken(stamp or None, now)
+        self._last_stamp = stamp
         with self._news:
             self._newest, self._count = (message, self._count, taken), self._count + 1
             self._news.notify()

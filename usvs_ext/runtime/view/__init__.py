@@ -102,7 +102,7 @@ async def _file(request: web.Request) -> web.FileResponse:
 
 def _own_names() -> list[str]:
     name = socket.gethostname().lower()
-    return [name, f"{name}.local"]
+    return [name, *(f"{name}.{private}" for private in ("local", "lan", "home", "internal"))]
 
 
 def _picture(update: Update) -> str | None:
