@@ -7,7 +7,7 @@ that the network can't see, and where it leaves the view. Places are dips, as in
 import math
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,35 +65,68 @@ class Scan:
         return {name: getattr(self, name) for name in names} | {"ranges": ranges}
 
 
+class _Places(NamedTuple):
+    """For each beam, as dips."""
+
+    start: Points
+    """Where it comes into view."""
+    hit: Points
+    """Its nearest obstacle."""
+    fades: Points
+    """Its nearest part that the network can't see."""
+    leaves: Points
+    """Where it first leaves the frame, or passes behind the hull."""
+
+    @property
+    def lost(self) -> Points:
+        return np.maximum(self.fades, self.leaves)
+
+    @property
+    def end(self) -> Points:
+        return np.maximum(self.hit, self.lost)
+
+
 def scan_water(view: View, regions: Regions) -> Scan:
     """The scan of a frame that is divided into these regions."""
+    beams, places = _find_places(view, regions)
+    range_min = float(_at_least(view, places.start.clip(view.slack).max()))
+    range_max = float(_at_least(view, view.slack))
+
+    ends_in_range = places.end > view.slack
+    too_close = ends_in_range & _is_at_start(view, places, places.hit)
+    never_free = _is_at_start(view, places, places.lost) & ~too_close
+    unknown = never_free | _starts_too_far_out(view, places, range_min, range_max)
+
+    cases = [unknown, too_close, ~ends_in_range]
+    ranges = np.select(cases, [np.nan, TOO_CLOSE, np.inf], _at_least(view, places.end))
+    nearer = np.where(places.hit >= places.lost, "obstacle", "view")
+    ended_by = np.select(cases, list(np.array([None, "obstacle", "range"])[:, None]), nearer)
+    seen_from = _at_most(view, _within_slack(beams, np.minimum, places.start, STRAIGHT_DOWN))
+    seen_from[unknown] = np.nan
+
+    angle_min, angle_max = (beams.bearings[[0, -1]] + math.radians(view.camera.yaw)).tolist()
+    limits = angle_min, angle_max, INCREMENT, range_min, range_max
+    blind = ends_in_range & (places.fades >= places.end)
+    return Scan(*limits, ranges, seen_from, ended_by.tolist(), blind)
+
+
+def _find_places(view: View, regions: Regions) -> tuple[Beams, _Places]:
     beams, start, leaves = _sight(view, regions)
     hit = beams.nearest_of(regions.blocked)
     fades = np.full_like(hit, NOWHERE) if regions.blind is None else beams.nearest_of(regions.blind)
-    lost = np.maximum(fades, _within_slack(beams, np.maximum, leaves, NOWHERE))
+    return beams, _Places(start, hit, fades, _within_slack(beams, np.maximum, leaves, NOWHERE))
 
-    end = np.maximum(hit, lost)
-    ends_in_range = end > view.slack
-    ranges = np.where(ends_in_range, _at_least(view, end), np.inf)
-    range_min = float(_at_least(view, start.clip(view.slack).max()))
-    range_max = float(_at_least(view, view.slack))
 
-    # What touches the start of a beam's view may reach back from there to the boat.
-    at_start = start - 2 * view.mask_slack
-    too_close = ends_in_range & (hit >= at_start)
-    furthest_start = max(BLIND_FACTOR * range_min, BLIND_HEIGHTS * view.camera.height)
-    unknown = (view.distance(start) > min(range_max, furthest_start)) | (
-        lost >= at_start
-    ) & ~too_close
-    ranges[too_close] = TOO_CLOSE
-    seen_from = _at_most(view, _within_slack(beams, np.minimum, start, STRAIGHT_DOWN))
-    ranges[unknown] = seen_from[unknown] = np.nan
+def _is_at_start(view: View, places: _Places, dips: Points) -> NDArray[np.bool_]:
+    """What touches the start of a beam's view may reach back from there to the boat."""
+    return dips >= places.start - 2 * view.mask_slack
 
-    endings = np.array([None, "range", "obstacle", "view"])
-    why = np.where(ends_in_range, np.where(too_close | (hit >= lost), 2, 3), 1) * ~unknown
-    angle_min, angle_max = (beams.bearings[[0, -1]] + math.radians(view.camera.yaw)).tolist()
-    limits = angle_min, angle_max, INCREMENT, range_min, range_max
-    return Scan(*limits, ranges, seen_from, endings[why].tolist(), ends_in_range & (fades >= end))
+
+def _starts_too_far_out(
+    view: View, places: _Places, range_min: float, range_max: float
+) -> NDArray[np.bool_]:
+    furthest = max(BLIND_FACTOR * range_min, BLIND_HEIGHTS * view.camera.height)
+    return view.distance(places.start) > min(range_max, furthest)
 
 
 def _sight(view: View, regions: Regions) -> tuple[Beams, Points, Points]:
