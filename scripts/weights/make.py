@@ -19,6 +19,7 @@ from pathlib import Path
 import cv2
 import torch
 import typer
+from averaging import mean_of
 from labelling import label
 from materials import KINDS, Materials
 from safetensors.torch import load_file
@@ -33,17 +34,24 @@ from usvs_ext.models import load_model, read_model_info, save_model
 START = Path(__file__).parents[2] / "python_tests" / "stored" / "v1" / "model.safetensors"
 """A compact model that knows only MaSTr."""
 REAL = {"mastr": 1, "boats": 2, "open-sea": 0.7, "dry": 1.5, "surroundings": 2}
+SETS = {
+    "small": Mix(range(8000), REAL, is_small=True),
+    "whole": Mix(range(8000, 12_200), REAL | {"mastr": 2, "boats": 1, "surroundings": 1}, False),
+}
 STAGES = {
     # Most is learnt at half size, where a picture costs a third as much.
-    "small": (Mix(range(8000), REAL, is_small=True), "--size 192x256 --epochs 7"),
-    "whole": (
-        Mix(
-            range(8000, 12_200), REAL | {"mastr": 2, "boats": 1, "surroundings": 1}, is_small=False
-        ),
-        "--size 384x512 --epochs 3 --learning-rate 0.0015",
-    ),
+    "small": ("small", "--size 192x256 --epochs 7"),
+    "whole": ("whole", "--size 384x512 --epochs 1 --learning-rate 0.0015"),
+    "longer": ("whole", "--size 384x512 --epochs 2 --learning-rate 0.0013"),
 }
-TRAINING_DATA = "MaSTr1325, model-labelled photos, and scenes composed of both"
+"""Each one's set and options. The bundled weights are the mean of the last two."""
+SHIPPED = {
+    "training_data": "MaSTr1325 (Bovcon, Muhovič, Perš and Kristan, IROS 2019), model-labelled "
+    "photos, and scenes composed of both; ImageNet encoder from timm",
+    "license": "Apache-2.0; the model card gives the terms of its data",
+    "data_fingerprint": "",
+    "strength": (0, 0, 2),  # so that `safe` recolouring only turns doubtful water into sky
+}
 
 
 def once(folder: Path, fill: Callable[[Path], None]) -> Path:
@@ -83,9 +91,9 @@ def train(pictures: Path, start: Path, options: str, run: Path, folder: Path) ->
     save_model(model, read_model_info(run / "best.safetensors"), folder / "model.safetensors")
 
 
-def write_weights(trained: Path, pictures: Path, folder: Path) -> None:
-    info = replace(read_model_info(trained), training_data=TRAINING_DATA, data_fingerprint="")
-    save_model(load_model(trained), info, folder / BUNDLED_MODEL.name)
+def write_weights(trained: list[Path], pictures: Path, folder: Path) -> None:
+    info = replace(read_model_info(trained[0]), **SHIPPED)  # type: ignore[arg-type]
+    save_model(mean_of(trained, pictures), info, folder / BUNDLED_MODEL.name)
     export(folder / BUNDLED_MODEL.name, folder / BUNDLED_ONNX.name)
     export(folder / BUNDLED_MODEL.name, folder / BUNDLED_INT8.name, int8=pictures)
 
@@ -93,14 +101,16 @@ def write_weights(trained: Path, pictures: Path, folder: Path) -> None:
 def main(data: Path, work: Path) -> None:
     masks = once(work / "masks", partial(write_masks, data, work))
     materials = functools.cache(lambda: Materials.gather(data, masks))
-    model = once(work / "start", write_start) / "model.safetensors"
-    for name, (mix, options) in STAGES.items():
-        pictures = once(
-            work / f"{name}-set", lambda to, mix=mix: write_set(mix, materials(), data, to)
-        )  # type: ignore[misc]
-        stage = partial(train, pictures, model, options, work / f"{name}-run")
-        model = once(work / name, stage) / "model.safetensors"
-    print("Made", once(work / "weights", partial(write_weights, model, pictures)))
+    models = [once(work / "start", write_start) / "model.safetensors"]
+
+    def fill_set(name: str, folder: Path) -> None:
+        write_set(SETS[name], materials(), data, folder)
+
+    for name, (set_name, options) in STAGES.items():
+        pictures = once(work / f"{set_name}-set", partial(fill_set, set_name))
+        stage = partial(train, pictures, models[-1], options, work / f"{name}-run")
+        models.append(once(work / name, stage) / "model.safetensors")
+    print("Made", once(work / "weights", partial(write_weights, models[-2:], pictures)))
 
 
 if __name__ == "__main__":

@@ -5,12 +5,16 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from usvs_ext.core.errors import InputError
 from usvs_ext.core.files import PathLike, atomic_write, check_writable, list_files, spreadsheet_row
+from usvs_ext.core.model_info import UNKNOWN
 from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.data.formats.labelme import LabelmeFile, model_labelled_text
 from usvs_ext.inference.segmenter import Segmenter
-from usvs_ext.media.pictures import PICTURE_SUFFIXES
+from usvs_ext.media.pictures import PICTURE_SUFFIXES, Pixels
 from usvs_ext.preparing.polygons import mask_to_shapes
 
 
@@ -52,7 +56,7 @@ def prelabel(
                 scratch.write_bytes(
                     model_labelled_text(shapes, picture.name, result.mask.shape).encode()
                 )
-            done.ranking.append((picture, 1 - float(result.chances.max(0).mean())))
+            done.ranking.append((picture, _uncertainty(result.chances, result.mask)))
         except InputError as error:
             done.problems.append(str(error))
 
@@ -64,6 +68,12 @@ def prelabel(
         rows = [spreadsheet_row(str(p.relative_to(folder)), round(d, 5)) for p, d in done.ranking]
         csv.writer(file).writerows([["picture", "uncertainty"], *rows])
     return done
+
+
+def _uncertainty(chances: NDArray[np.float32], mask: Pixels) -> float:
+    """The mean chance of another class, and 1 where the network can't see."""
+    unknown = float((mask == UNKNOWN).mean())
+    return unknown + (1 - unknown) * (1 - float(chances.max(0).mean()))
 
 
 def _is_ours(path: Path) -> bool:
