@@ -23,7 +23,7 @@ SHARPNESS_LIMITS = 512 / 4.5, 512 / 3.2
 picture's width over the blur's σ."""
 PLAIN_CHANGE = 10 / 255
 """Where a drop changes the picture by less, there is nothing to know it by."""
-SPOILED, UPENDED = 0.17, 0.05
+SPOILED, UPENDED = 0.15, 0.03
 """The chances that a picture is spoiled, and that one with an up and a down is turned over."""
 LEAST_SKY_AND_WATER = 0.15
 GLYPHS = np.array(list("ABCDEFGHIKLMNOPRSTUVY0123456789:-  "))
