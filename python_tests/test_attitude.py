@@ -9,7 +9,8 @@ from drawn import save, scene, write_video
 from worlds import COLORS, World, seen, turn
 
 from usvs_ext import Camera, InputError, Segmenter, predict
-from usvs_ext.navigation.attitude_log import AttitudeLog
+from usvs_ext.core.frame import Tilt
+from usvs_ext.navigation.attitude_log import AttitudeLog, RecentAttitude
 
 SIZE = 384, 512
 PILE = World(((10.3, 0, 0.3),))
@@ -115,6 +116,15 @@ def test_logs_as_people_save_them(tmp_path, text):
 def test_a_wrong_log_is_named(tmp_path, text, words):
     with pytest.raises(InputError, match=words):
         log_of(tmp_path, text)
+
+
+def test_a_live_frame_may_lead_the_last_sample_a_little():
+    recent = RecentAttitude()
+    recent.add(5.00, Tilt(1, 0, True, 179))
+    recent.add(5.02, Tilt(2, 0, True, -179))
+    assert recent.tilt_at(5.01) == pytest.approx((1.5, 0, True, 180))
+    assert [recent.tilt_at(time).pitch for time in (5.03, 5.1)] == pytest.approx([2.5, 3])
+    assert all("no attitude" in recent.tilt_at(time) for time in (4.9, 5.2))
 
 
 def test_a_replay_is_unusable_where_the_log_says_nothing(tmp_path):

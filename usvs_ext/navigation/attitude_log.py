@@ -15,8 +15,8 @@ from usvs_ext.navigation.attitude_files import read_samples
 
 LONGEST_GAP = 0.5
 """In seconds. A small boat can rock a long way between samples that are further apart."""
-LONGEST_WAIT, LONGEST_HOLD, RECENT_SAMPLES = 0.03, 0.1, 2000
-"""How long a live frame waits for a later sample, and how old the last may be to stand for it."""
+LONGEST_LEAD, RECENT_SAMPLES = 0.1, 2000
+"""How much newer than the last sample a live frame may be. Waiting for the next would delay it."""
 SAME_TIME = 1e-6
 
 
@@ -49,25 +49,25 @@ class RecentAttitude:
 
     def __init__(self) -> None:
         self._rows = deque[Sequence[float]](maxlen=RECENT_SAMPLES)
-        self._added = threading.Condition()
+        self._lock = threading.Lock()
 
     def add(self, time: float, tilt: Tilt) -> None:
         if not all(map(math.isfinite, (time, tilt.pitch, tilt.roll))):
             return
-        with self._added:
+        with self._lock:
             while self._rows and self._rows[-1][0] >= time:  # its clock has been set back
                 self._rows.pop()
             self._rows.append(_row(time, tilt))
-            self._added.notify()
 
     def tilt_at(self, time: float) -> Tilt | str:
         """The attitude, or why it is not known."""
-        with self._added:
+        with self._lock:
             rows = self._rows
-            if not rows or not rows[0][0] <= time <= rows[-1][0] + LONGEST_HOLD:
+            if not rows or not rows[0][0] <= time <= rows[-1][0] + LONGEST_LEAD:
                 return "no attitude has come for the frame's time"
-            self._added.wait_for(lambda: rows[-1][0] >= time, LONGEST_WAIT)
-            return _between(rows, min(time, rows[-1][0]))
+            # The last two samples' line is carried on, for no longer than lies between them.
+            furthest = 2 * rows[-1][0] - rows[-min(2, len(rows))][0]
+            return _between(rows, min(time, furthest))
 
 
 def _row(time: float, tilt: Tilt) -> tuple[float, ...]:

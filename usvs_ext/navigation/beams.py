@@ -37,9 +37,8 @@ class Beams:
 
     def nearest_of(self, region: Pixels) -> Points:
         """On each beam, the nearest that any pixel of the region may be, however small it is."""
-        bearings, dips = self.view.angles(border_pixels(region) + np.array([0, 0.5]))
-        on_water = dips > self.view.slack
-        return self.extreme(np.maximum, bearings[on_water], dips[on_water], NOWHERE)
+        feet = border_pixels(region) + np.array([0, 0.5])
+        return self.extreme(np.maximum, *self.view.angles_on_water(feet), NOWHERE)
 
     def extreme(self, choose: np.ufunc, bearings: Points, dips: Points, default: float) -> Points:
         """On each beam, the largest or the least dip of the points that may truly lie on it."""

@@ -121,8 +121,13 @@ class View:
 
     def angles(self, pixels: Points) -> tuple[Points, Points]:
         """The bearings and dips of (N, 2) pixels."""
-        x, y, z = self._to_level @ self.lens.rays(pixels).T
-        return np.arctan2(y, x), np.arctan2(-z, np.sqrt(x * x + y * y))
+        return _angles(self._to_level @ self.lens.rays(pixels).T)
+
+    def angles_on_water(self, pixels: Points) -> tuple[Points, Points]:
+        """The same for only those that are surely below the horizon."""
+        rays = self.lens.rays(pixels)
+        bearings, dips = _angles(self._to_level @ rays[rays @ self._to_level[2] < 0].T)
+        return bearings[dips > self.slack], dips[dips > self.slack]
 
     def pixels(self, bearings: Points, dips: Points) -> Points:
         """The inverse of ``angles``."""
@@ -138,6 +143,11 @@ class View:
     @cached_property
     def _to_level(self) -> Points:
         return _rotation(self.camera.pitch, self.camera.roll) @ OPTICAL_TO_BODY
+
+
+def _angles(level_rays: Points) -> tuple[Points, Points]:
+    x, y, z = level_rays
+    return np.arctan2(y, x), np.arctan2(-z, np.sqrt(x * x + y * y))
 
 
 def _rotation(pitch: float, roll: float, yaw: float = 0) -> Points:

@@ -45,18 +45,19 @@ class Lens:
 
     def rays(self, pixels: Points) -> Points:
         """(N, 2) pixels as (N, 3) rays, of any length. A fisheye's may point backwards."""
-        flat, ahead = (pixels - self.centre) / self.focal, np.ones(len(pixels))
+        rays = np.ones((3, len(pixels)))  # NumPy is several times as fast along its long side
+        rays[0], rays[1] = ((pixels[:, i] - self.centre[i]) / self.focal[i] for i in (0, 1))
         if self.fisheye:
-            radius = np.hypot(*flat.T).clip(1e-12)
+            radius = np.hypot(rays[0], rays[1]).clip(1e-12)
             angles, radii = _fisheye_curve(self.distortion)
             angle = np.interp(radius, radii, angles)
-            flat, ahead = flat * (np.sin(angle) / radius)[:, None], np.cos(angle)
+            rays[:2], rays[2] = rays[:2] * (np.sin(angle) / radius), np.cos(angle)
         elif any(self.distortion) and len(pixels):
             # OpenCV 5 dropped the first name, and gave its criteria to the second.
             undistort: Any = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)
             given = pixels.reshape(-1, 1, 2).astype(np.float64), *self._arrays()
-            flat = undistort(*given, R=None, P=None, criteria=UNTIL_SETTLED).reshape(-1, 2)
-        return np.column_stack([flat, ahead])
+            rays[:2] = undistort(*given, R=None, P=None, criteria=UNTIL_SETTLED).reshape(-1, 2).T
+        return rays.T
 
     def pixels(self, rays: Points) -> Points:
         """(N, 3) rays as (N, 2) pixels. A ray that the lens can't show gives NaN."""
