@@ -3,6 +3,7 @@
 from contextlib import nullcontext
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -14,6 +15,9 @@ from usvs_ext.training import blinding
 from usvs_ext.training.losses import blindness_loss
 
 DRAWN = scene(0, (96, 128))
+
+
+RNG = np.random.default_rng(0)
 
 
 def with_logits(logits, tells=True, **settings):
@@ -31,6 +35,42 @@ def with_logits(logits, tells=True, **settings):
 
 def blind_below(row):
     return np.where(np.arange(24)[:, None] < row, 3.0, -3.0).repeat(32, 1)
+
+
+def faded(picture):
+    """Each way of going blind, from a trace of it to all of it."""
+    for share in (0.2, 0.5, 0.7, 0.85, 0.95):
+        yield picture * (1 - share) + 5 + RNG.normal(0, 10 * share, picture.shape)
+        yield picture * (1 - share) + 190 * share + RNG.normal(0, 1.5, picture.shape)
+        yield cv2.GaussianBlur(picture, (0, 0), 15 * share**2)
+        covered = np.arange(384)[:, None, None] > 384 * (1 - share)
+        yield np.where(covered, RNG.normal(12, 2, picture.shape), picture)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_as_a_view_fades_its_shore_and_buoys_never_become_free_water(segment, seed):
+    drawn = scene(seed, (384, 512))
+    for picture in faded(drawn.picture):
+        free = segment(picture.clip(0, 255).astype(np.uint8)).mask == 1
+        assert free[drawn.mask == 0].mean() < 0.15
+        for left, top, right, bottom in drawn.buoys[:2]:
+            box = np.s_[top:bottom, left:right]
+            assert free[box][drawn.mask[box] == 0].mean() < 0.75
+
+
+def no_views():
+    picture, dark = scene(0, (384, 512)).picture, RNG.normal(25, 4, (384, 512, 3)).astype(np.uint8)
+    yield "too little", cv2.circle(dark.copy(), (300, 170), 4, (255, 240, 200), -1)
+    yield "too little", cv2.putText(dark.copy(), "NO SIGNAL", (140, 200), 0, 0.8, (255,) * 3, 2)
+    yield "too little", picture[np.arange(384).clip(0, 150)]
+    yield "upside down", picture[::-1, ::-1]
+
+
+@pytest.mark.parametrize(
+    ("words", "frame"), list(no_views()), ids=["lamp", "text", "smear", "flip"]
+)
+def test_the_bundled_model_knows_what_is_no_view(segment, words, frame):
+    assert words in segment(frame).problem
 
 
 def test_pixels_whose_logits_are_all_negative_are_unknown():

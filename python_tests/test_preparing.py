@@ -108,10 +108,10 @@ def test_polygons_keep_holes_and_the_smallest_obstacles():
 
 def test_prelabel_ranks_marks_and_never_overwrites_an_edit(tmp_path):
     segmenter = Segmenter(device="cpu", size=SIZE)
-    noise = np.random.default_rng(0).integers(256, size=(12, 16, 3), dtype=np.uint8)
+    sea = scene(0, SIZE).picture
     for name, pixels in {
         "clear": scene(0, SIZE).picture,
-        "odd": cv2.resize(noise, SIZE[::-1]),
+        "odd": sea // 2 + np.roll(sea, SIZE[0] // 3, 0) // 2,  # a double exposure
         "own": scene(1, SIZE).picture,
     }.items():
         save(tmp_path / f"{name}.jpg", pixels)
