@@ -14,6 +14,28 @@ from PIL import Image
 
 from usvs_ext.data.scenes import draw_scene
 
+_COCO = {
+    "images": [{"id": 1, "file_name": "C:\\upload\\a.jpg", "width": 96, "height": 64}],
+    "categories": [{"id": 3, "name": "buoy"}],
+    "annotations": [{"image_id": 1, "category_id": 3, "bbox": [24, 40, 12, 8], "segmentation": []}],
+}
+_VOC = (
+    "<annotation>\n<size><width>96</width><height>64</height></size>\n<object><name>buoy</name>"
+    "<bndbox><xmin>24</xmin><ymin>40</ymin><xmax>36.0</xmax><ymax>48</ymax></bndbox></object>\n"
+    "</annotation>\n"
+)
+_RECTANGLE = {"label": "buoy", "shape_type": "rectangle", "points": [[36, 40], [24, 48]]}
+BOX_EXPORTS = {
+    "yolo": ("train/images/a.jpg", "train/labels/a.txt", "0 0.3125 0.6875 0.125 0.125\n"),
+    "darknet": ("obj_train_data/a.jpg", "obj_train_data/a.txt", "0 0.3125 0.6875 .125 .125\n7\n"),
+    "yolo polygon": ("images/a.jpg", "labels/a.txt", "0 .25 .625 .375 .625 .3 .75\n"),
+    "coco": ("images/a.jpg", "annotations/instances_default.json", json.dumps(_COCO, indent=1)),
+    "voc": ("JPEGImages/a.jpg", "Annotations/a.xml", _VOC),
+    "mot": ("img1/000001.jpg", "gt/gt.txt", "1,5,24,40,12,8,0,9,1.0\n"),
+    "labelme": ("a.jpg", "a.json", json.dumps({"shapes": [_RECTANGLE], "imagePath": "a.jpg"})),
+}
+"""A 96×64 picture's path, and the path and text of its box from (24, 40) to (36, 48)."""
+
 
 def public_data():
     folder = Path(os.environ.get("USVS_DATA") or Path(__file__).parents[2] / "shared" / "data")

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 import torch
 from cases import CASES, TF32_TOLERANCE, assert_near, convert, tensors_of
-from drawn import scene, write_labelme, write_pairs, write_video
+from drawn import BOX_EXPORTS, save, scene, write_labelme, write_pairs, write_video
 from PIL import Image
 from safetensors.torch import save_file
 
@@ -102,6 +102,19 @@ def test_descriptions_of_sets(tmp_path, name, text):
     write_pairs(tmp_path, ["a"])
     (tmp_path / name).write_text(text)
     survives_damage(tmp_path / name, lambda path: read_set(tmp_path))
+
+
+@pytest.mark.parametrize("form", BOX_EXPORTS)
+def test_boxes(tmp_path, form):
+    picture, name, text = BOX_EXPORTS[form]
+    save(tmp_path / picture, scene(0).picture)
+    path = tmp_path / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    survives_damage(path, lambda path: read_set(tmp_path))
+    if path.suffix == ".json":
+        documents = variations(json.loads(text))
+        survives(lambda d: (path.write_text(json.dumps(d)), read_set(tmp_path)), documents)
 
 
 def test_labelme(tmp_path):

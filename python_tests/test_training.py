@@ -24,7 +24,8 @@ from usvs_ext import InputError, Segmenter
 from usvs_ext.core.model_info import BUNDLED_MODEL
 from usvs_ext.evaluation.evaluate import evaluate
 from usvs_ext.models import load_model, read_model_info
-from usvs_ext.training.loop import train
+from usvs_ext.training.checkpoint import read_run
+from usvs_ext.training.loop import best_row, train
 from usvs_ext.training.losses import segmentation_loss
 from usvs_ext.training.recipe import CHOICES, RECIPES, Recipe
 from usvs_ext.training.start import settle
@@ -65,9 +66,9 @@ def test_it_learns_from_nothing_and_leaves_its_record(data, tmp_path, real_devic
     )
 
 
-def test_fine_tuning_to_other_classes_starts_from_the_nearest_ones(tmp_path):
+def test_unguarded_tuning_to_other_classes_starts_from_the_nearest_ones(tmp_path):
     write_pairs(tmp_path / "set", range(4), change=lambda mask: (mask != 1).view(np.uint8))
-    recipe = replace(QUICK, learning_rate=1e-9)
+    recipe = replace(QUICK, learning_rate=1e-9, guarded=False)
     best = train(tmp_path / "set", tmp_path / "run", recipe, classes="lake,shore")
     assert [(c.name, c.role) for c in read_model_info(best).classes] == [
         ("lake", "water"),
@@ -262,7 +263,8 @@ def test_public_sets_train_and_score_as_found(public_data, tmp_path, folder, cla
     best = train(data, tmp_path / "run", QUICK, classes=classes)
     scores = evaluate(data, Segmenter(best), classes=classes)["scores"]["before_recoloring"]
     assert len(scores["classes"]) == count
-    assert scores["miou"] == pytest.approx(history(tmp_path / "run")[0]["miou"], abs=2)
+    run = read_run(tmp_path / "run" / "last.safetensors")
+    assert scores["miou"] == pytest.approx((best_row(run) or run.start)["miou"], abs=2)
 
 
 def test_a_fine_tune_resumes_without_its_starting_file_and_is_compared_with_it(
@@ -278,11 +280,12 @@ def test_a_fine_tune_resumes_without_its_starting_file_and_is_compared_with_it(
         train(data, tmp_path / "run", recipe, on_step=stop)
     start.unlink()
     status, text, _ = usvs("train", data, "--out", tmp_path / "run", "--resume")
-    score = re.search(r"starting model scored ([\d.]+): keep that one", text)
+    score = re.search(r"mIoU +([\d.]+)", text)
+    assert "is the starting model" in text
     assert status == 0 and float(score[1]) == pytest.approx(
         expected["before_recoloring"]["miou"], abs=0.3
     )
-    assert "CC BY" in usvs("info", "--model", tmp_path / "run" / "best.safetensors")[1]
+    assert "MaSTr1325" in usvs("info", "--model", tmp_path / "run" / "best.safetensors")[1]
 
 
 def test_resuming_with_no_checkpoint_never_falls_back_to_the_defaults(data, tmp_path):

@@ -9,7 +9,7 @@ import torch
 
 from usvs_ext.data.dataset import open_dataset
 from usvs_ext.models import Network, load_model, read_model_info
-from usvs_ext.training.batches import load_epoch
+from usvs_ext.training.batches import Pictures, load_epoch
 from usvs_ext.training.checkpoint import Run
 from usvs_ext.training.recipe import named_recipe
 from usvs_ext.training.team import Team
@@ -28,7 +28,7 @@ def mean_of(files: Sequence[Path], pictures: Path) -> Network:
         Run(named_recipe("any-water", size=info.size, epochs=1), info),
     )
     samples, team = dataset.train_and_val()[0], Team(torch.device("cpu"))
-    batches = load_epoch(samples, np.ones(len(samples)), dataset.labels, run, 0, team)
+    batches = load_epoch(Pictures(samples, dataset.labels), np.ones(len(samples)), run, 0, team)
     mean, std = torch.tensor([info.mean, info.std])
     inputs = (((batch[0] - mean) / std).permute(0, 3, 1, 2) for batch in islice(batches, BATCHES))
     torch.optim.swa_utils.update_bn(inputs, model)

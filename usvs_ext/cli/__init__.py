@@ -9,6 +9,7 @@ import sys
 import typer
 
 from usvs_ext.cli import data
+from usvs_ext.cli.common import printable
 from usvs_ext.cli.deploy import benchmark, export
 from usvs_ext.cli.evaluate import evaluate
 from usvs_ext.cli.info import info
@@ -67,5 +68,5 @@ def main() -> None:
             )
         else:
             raise
-    print(f"usvs: {problem}", file=sys.stderr)
+    print(f"usvs: {printable(problem)}", file=sys.stderr)
     sys.exit(2)

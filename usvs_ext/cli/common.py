@@ -61,23 +61,34 @@ def parse_size(text: str | None, option: str = "--size") -> tuple[int, int] | No
     return int(match[1]), int(match[2])
 
 
+def printable(text: object) -> str:
+    """With control characters but new lines spelt out, so that a name can't drive a terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], str(text))
+
+
 def report_problems(problems: Sequence[str]) -> None:
     """Name each on stderr, and if there are any, end with status 2."""
     for problem in problems:
-        print(f"usvs: {redact(problem)}", file=sys.stderr)
+        print(f"usvs: {printable(redact(problem))}", file=sys.stderr)
     if problems:
         raise typer.Exit(2)
+
+
+def print_joined(joined: dict[str, list[str]]) -> None:
+    """Say which classes a score doesn't tell apart."""
+    for name, members in joined.items():
+        print(printable(f"{' and '.join(members)} are scored together, as {name}"))
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     """Print a table. Names in it are plain text, never markup."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for i, title in enumerate(header):
-        table.add_column(Text(title), justify="right" if i else "left", overflow="fold")
+        table.add_column(Text(printable(title)), justify="right" if i else "left", overflow="fold")
     for row in rows:
         table.add_row(
             *(
-                Text(f"{v:.2f}" if isinstance(v, float) else "-" if v is None else str(v))
+                Text(f"{v:.2f}" if isinstance(v, float) else "-" if v is None else printable(v))
                 for v in row
             )
         )

@@ -11,6 +11,7 @@ from usvs_ext.cli.common import (
     Out,
     Topic,
     print_table,
+    printable,
     progress_bar,
     report_problems,
 )
@@ -134,12 +135,12 @@ def check(
         ]
         for i, name, role in kinds
     ]
-    for key in ("frames", "model_labelled", "blended_pixels"):
+    for key in ("frames", "model_labelled", "blended_pixels", "boxes"):
         rows.append([key.replace("_", " "), "", *(getattr(s, key) for s in splits)])
     print_table(["", "role", *found.splits], rows)
     if not any(c.role == "water" for c in found.classes):
         print("No class has the role water, so results will show none: see the roles above")
     for later, earlier in found.leaks:
-        print(f"leak: {later} is nearly the same frame as {earlier}")
+        print(printable(f"leak: {later} is nearly the same frame as {earlier}"))
     print(f"{len(found.problems)} problems, {len(found.leaks)} leaks between splits")
     report_problems(found.problems)

@@ -10,6 +10,7 @@ import typer
 from usvs_ext.cli.common import (
     Classes,
     Data,
+    print_joined,
     print_table,
     progress_bar,
 )
@@ -61,12 +62,17 @@ def evaluate(
 
 def _print_report(report: dict[str, Any]) -> None:
     print(f"{report['frames']} frames, split {report['split']}")
-    if count := report["model_labelled_frames"]:
+    if count := report.get("model_labelled_frames"):
         print(f"{count} are model-labelled and unedited: on those, this is agreement, not accuracy")
     stages = {stage.replace("_", " "): scores for stage, scores in report["scores"].items()}
     print_summaries(stages)
+    print_joined(report.get("joined", {}))
     if points := [{"sensitivity": f"{p['sensitivity']:+g}"} | _summary(p) for p in report["curve"]]:
         print_table(list(points[0]), [list(point.values()) for point in points])
+    if "joined" not in report:  # a set of boxes
+        return print_table(
+            ["worst frames", "boxes missed"], [list(w.values()) for w in report["worst"]]
+        )
     for stage, scores in stages.items():
         rows = [
             [name, *(v if own["iou"] is not None else "absent" for v in own.values())]
@@ -91,6 +97,11 @@ def print_summaries(columns: dict[str, dict[str, Any]]) -> None:
 
 
 def _summary(scores: dict[str, Any]) -> dict[str, Any]:
+    if boxes := scores.get("boxes"):
+        return {
+            "boxes found": "{found} of {total}".format(**boxes),
+            "false pieces": scores["false_pieces"],
+        }
     rows = {"mIoU": scores["miou"], "mPA": scores["mpa"], "boundary F": scores["boundary_f"]}
     if small := scores.get("small_obstacles"):
         rows["small obstacles found"] = f"{small['found']} of {small['total']}"

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from usvs_ext.cli.common import Device, Model
+from usvs_ext.cli.common import Device, Model, printable
 
 
 def info(
@@ -18,7 +18,7 @@ def info(
     from usvs_ext.inference.installation import describe
 
     for name, value in describe(device, model).items():
-        print(f"{name:<14} {value}")
+        print(f"{name:<14} {printable(value)}")
     if check:
         from usvs_ext.devices import pick_device
         from usvs_ext.diagnostics import check_ops

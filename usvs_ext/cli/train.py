@@ -1,11 +1,22 @@
 """``usvs train``."""
 
 import os
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from usvs_ext.cli.common import SIZE_HELP, Classes, Data, Device, Out, parse_size, progress_bar
+from usvs_ext.cli.common import (
+    SIZE_HELP,
+    Classes,
+    Data,
+    Device,
+    Out,
+    parse_size,
+    print_joined,
+    print_table,
+    progress_bar,
+)
 from usvs_ext.training.recipe import CHOICES, RECIPES, named_recipe
 
 
@@ -53,6 +64,14 @@ def train(
     loss: Annotated[str | None, _one_of("loss")] = None,
     augmentation: Annotated[str | None, _one_of("augmentation")] = None,
     precision: Annotated[str | None, _one_of("precision")] = None,
+    guarded: Annotated[
+        bool | None,
+        typer.Option(
+            "--guarded/--unguarded",
+            help="Whether a fine-tuned model keeps its classes, and is held to what it knew.",
+            show_default="guarded",
+        ),
+    ] = None,
     seed: int | None = None,
     device: Device = "auto",
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")] = False,
@@ -72,10 +91,9 @@ def train(
         loss=loss,
         augmentation=augmentation,
         precision=precision,
+        guarded=guarded,
         seed=seed,
     )
-    from usvs_ext.models import read_model_info
-    from usvs_ext.training.checkpoint import read_run
     from usvs_ext.training.loop import train
 
     with progress_bar() as on_step:
@@ -83,11 +101,31 @@ def train(
             data, out, chosen, classes=classes, device=device, resume=resume, on_step=on_step
         )
     if os.environ.get("RANK", "0") == "0":
-        run = read_run(out / "last.safetensors")
-        row = max(run.history, key=lambda row: row["miou"])
-        print(f"Best model: {best}, with validation mIoU {row['miou']:.1f} at epoch {row['epoch']}")
-        print(f"Its recolouring is {read_model_info(best).refine}")
-        print(f"To run it fastest on a CPU: usvs export {best} --out {best.with_suffix('.onnx')}")
-        if run.start_miou is not None:
-            verdict = ": keep that one, or add frames or epochs" * (run.start_miou >= row["miou"])
-            print(f"The starting model scored {run.start_miou:.1f}{verdict}")
+        _report(best)
+
+
+def _report(best: Path) -> None:
+    from usvs_ext.models import read_model_info
+    from usvs_ext.training.checkpoint import read_run
+    from usvs_ext.training.loop import CHECKPOINT, best_row
+    from usvs_ext.training.validation import headline
+
+    run = read_run(best.with_name(CHECKPOINT))
+    row = best_row(run)
+    if run.start:
+        titles = {"miou": "mIoU", "check_found": "drawn small obstacles found"}
+        titles["check_false_water"] = "% false water in drawn scenes"
+        columns = {"at the start": run.start, "best": row or run.start, "last": run.history[-1]}
+        rows = [
+            [titles.get(k, k.replace("_", " ")), *(c[k] for c in columns.values())]
+            for k in run.start
+        ]
+        print_table(["on the validation frames", *columns], rows)
+    print_joined(run.joined)
+    if row is None:
+        print(f"No epoch was both better and as safe, so {best} is the starting model")
+    else:
+        name, value = headline(row)
+        print(f"Best model: {best}, with validation {name} {value:.1f} at epoch {row['epoch']}")
+    print(f"Its recolouring is {read_model_info(best).refine}")
+    print(f"To run it fastest on a CPU: usvs export {best} --out {best.with_suffix('.onnx')}")

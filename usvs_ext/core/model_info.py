@@ -75,6 +75,8 @@ class ModelInfo:
     training_data: str = ""
     license: str = ""
     data_fingerprint: str = ""
+    data_classes: str = ""
+    """The names that training was given for that set's mask values, joined by commas."""
 
     def __post_init__(self) -> None:
         check_input_size(self.size)

@@ -13,7 +13,7 @@ import numpy as np
 
 from usvs_ext.core.errors import InputError
 from usvs_ext.core.files import PathLike
-from usvs_ext.core.model_info import UNKNOWN
+from usvs_ext.core.model_info import MARITIME_CLASSES, UNKNOWN, ModelInfo
 from usvs_ext.data.formats.class_lists import labels_from, read_class_file
 from usvs_ext.data.formats.description import WHOLE, Description, to_yaml
 from usvs_ext.data.formats.labelme import LabelmeFile, labels_of
@@ -25,12 +25,14 @@ from usvs_ext.data.labels import (
     mask_values,
     named_classes,
     region_colors,
+    role_of,
 )
 from usvs_ext.data.samples import Labelled, Sample, find_samples, spread
 from usvs_ext.data.sequences import split_by_sequence
 from usvs_ext.media.masks import open_mask
 
 PROBLEMS_SHOWN = 20
+OBJECTS = replace(Labels.in_order(MARITIME_CLASSES), of_objects=True)
 T = TypeVar("T")
 Classes = str | Sequence[str] | None
 """Names in the order of their ids, as a list or joined by commas, or the path of a class file."""
@@ -59,8 +61,7 @@ class Dataset:
 
     def fingerprint(self) -> str:
         """Tells this set from others by its samples' names."""
-        names = [(split, [s.name for s in samples]) for split, samples in self.splits.items()]
-        return hashlib.sha256(ascii(names).encode()).hexdigest()[:16]
+        return _fingerprint(self.splits)
 
     def scan(
         self, samples: Sequence[Sample], look: Callable[[Labelled], T]
@@ -92,8 +93,13 @@ def refuse(problems: Sequence[str]) -> None:
         raise InputError("\n  ".join([heading, *problems[:PROBLEMS_SHOWN], *more]))
 
 
-def open_dataset(data: PathLike, classes: Classes = None) -> Dataset:
-    """Open a folder in a known layout, or a YAML file. ``classes`` overrides what either says."""
+def open_dataset(
+    data: PathLike, classes: Classes = None, model: ModelInfo | None = None
+) -> Dataset:
+    """Open a folder in a known layout, or a YAML file. ``classes`` overrides what either says.
+
+    If nothing names them and the ``model`` was trained on this set, its training's names are used.
+    """
     path = Path(data).expanduser()
     description = describe(path)
     splits, problems = {}, []
@@ -104,17 +110,44 @@ def open_dataset(data: PathLike, classes: Classes = None) -> Dataset:
     if not samples:
         refuse(problems)
         raise InputError(f"{path} holds no labelled pictures")
+    if classes is None and model and model.data_fingerprint == _fingerprint(splits):
+        classes = model.data_classes or None
     if isinstance(classes, str):
-        is_file = classes.lower().endswith((".csv", ".tsv", ".txt"))
-        classes = read_class_file(Path(classes)) if is_file else classes.split(",")
+        classes = read_class_file(Path(classes)) if is_class_file(classes) else classes.split(",")
     labels = description.labels if classes is None else labels_from(classes)
-    if samples[0].picture is None:
-        labels = labels or labels_of(_labelme_names(samples))
+    if samples[0].annotated:
+        names = {one.name for s in samples if s.annotated for one in s.annotated.objects}
+        has_water = any(role_of(name) == "water" for name in names)
+        labels = (labels or labels_of(names)) if has_water else OBJECTS
+    elif samples[0].picture is None:
+        labels = (
+            OBJECTS if _has_only_boxes(samples) else labels or labels_of(_labelme_names(samples))
+        )
     elif labels is None:
         raise InputError(_ask_for_classes(path, description, samples))
     else:
         labels = settle_255(labels, (sample.label for sample in samples))
     return Dataset(path, replace(description, labels=labels), labels, splits, problems)
+
+
+def is_class_file(classes: str) -> bool:
+    return classes.lower().endswith((".csv", ".tsv", ".txt"))
+
+
+def _fingerprint(splits: dict[str, list[Sample]]) -> str:
+    names = [(split, [s.name for s in samples]) for split, samples in splits.items()]
+    return hashlib.sha256(ascii(names).encode()).hexdigest()[:16]
+
+
+def _has_only_boxes(samples: Sequence[Sample]) -> bool:
+    has_any = False
+    for sample in samples:
+        with suppress(InputError):  # reported with the others when the samples are read
+            file = LabelmeFile.read(Path(sample.label))
+            if not file.is_of_boxes():
+                return False
+            has_any |= bool(file.names())
+    return has_any
 
 
 def _labelme_names(samples: Sequence[Sample]) -> set[str]:

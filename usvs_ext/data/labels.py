@@ -62,6 +62,8 @@ class Labels:
     meanings: dict[Value, int] = field(default_factory=dict)
     doubts_255: bool = False
     """Whether 255 is ignored only by default in a set of two classes, where it may mean class 1."""
+    of_objects: bool = False
+    """Whether the set marks only obstacles, by boxes or outlines, and says nothing of the rest."""
 
     @classmethod
     def in_order(

@@ -3,7 +3,7 @@
 import heapq
 import json
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,13 @@ import numpy as np
 
 from usvs_ext.core.errors import InputError
 from usvs_ext.core.files import PathLike, check_fresh_folder, list_files, make_fresh_folder
-from usvs_ext.core.model_info import UNKNOWN, ClassInfo
+from usvs_ext.core.model_info import MARITIME_CLASSES, UNKNOWN, ClassInfo
 from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.data.dataset import Classes, Dataset, open_dataset, refuse, settle_255
 from usvs_ext.data.formats.description import WHOLE
-from usvs_ext.data.labels import Labels
+from usvs_ext.data.labels import Labels, is_coloured
 from usvs_ext.data.samples import Labelled, Sample, files_by_name
+from usvs_ext.evaluation.boxes import BoxScores
 from usvs_ext.evaluation.matching import match_classes
 from usvs_ext.evaluation.scores import Scores, Truth
 from usvs_ext.inference.segmenter import Segmenter
@@ -54,17 +55,29 @@ def evaluate(
         raise InputError("a curve needs a model: masks have no sensitivity")
     if out:
         check_fresh_folder(Path(out))
-    dataset = open_dataset(data, classes)
+    segmenter = None if predictions else segmenter or Segmenter()
+    dataset = open_dataset(data, classes, segmenter.info if segmenter else None)
     refuse(dataset.problems)
     if predictions:
         split, samples = _choose(dataset, split, trained_on_it=False)
         own_classes, predict = _from_folder(Path(predictions), dataset, samples)
     else:
-        segmenter = segmenter or Segmenter()
+        assert segmenter
         split, samples = _choose(
             dataset, split, segmenter.info.data_fingerprint == dataset.fingerprint()
         )
         own_classes, predict = segmenter.info.classes, _from_model(segmenter, curve)
+    if dataset.labels.of_objects:
+        report: dict[str, Any] = {
+            "format_version": FORMAT_VERSION,
+            "split": split,
+            "frames": len(samples),
+        }
+        report |= _against_boxes(dataset, samples, own_classes, predict, on_step)
+        if out:
+            make_fresh_folder(Path(out))
+            (Path(out) / "report.json").write_text(json.dumps(report, indent=1) + "\n")
+        return report
     matching = match_classes(dataset.labels.classes, own_classes)
     facts = dataset.require_whole(
         samples, lambda s: (s.by_model, matching.truth(s.mask).min() != UNKNOWN)
@@ -87,17 +100,13 @@ def evaluate(
         on_step((done + 1) / len(samples), f"{done + 1}/{len(samples)} frames")
 
     worst.sort(reverse=True)
-    report: dict[str, Any] = {
+    report = {
         "format_version": FORMAT_VERSION,
         "split": split,
         "frames": len(samples),
         "model_labelled_frames": sum(by_model for by_model, _ in facts),
-        "scores": {stage: own.to_dict() for stage, own in scores.items() if isinstance(stage, str)},
-        "curve": [
-            {"sensitivity": point, **own.to_dict()}
-            for point, own in scores.items()
-            if isinstance(point, float)
-        ],
+        "joined": matching.joined,
+        **_by_stage(scores),
         "worst": [
             {
                 "name": samples[-i].name,
@@ -110,6 +119,37 @@ def evaluate(
     if out:
         _write(Path(out), report, [entry[2:] for entry in worst], scores[stage])
     return report
+
+
+def _by_stage(scores: Mapping[str | float, Scores | BoxScores]) -> dict[str, Any]:
+    return {
+        "scores": {stage: own.to_dict() for stage, own in scores.items() if isinstance(stage, str)},
+        "curve": [
+            {"sensitivity": point, **own.to_dict()}
+            for point, own in scores.items()
+            if isinstance(point, float)
+        ],
+    }
+
+
+def _against_boxes(
+    dataset: Dataset,
+    samples: Sequence[Sample],
+    classes: Sequence[ClassInfo],
+    predict: Predictor,
+    on_step: OnStep,
+) -> dict[str, Any]:
+    dataset.require_whole(samples, lambda sample: None)
+    scores: dict[str | float, BoxScores] = defaultdict(lambda: BoxScores(classes))
+    missed = {}
+    for done, sample in enumerate(samples, 1):
+        labelled = sample.read(dataset.labels)
+        assert labelled.boxes is not None
+        for stage, mask in predict(sample, labelled).items():
+            missed[sample.name] = scores[stage].add(labelled.boxes, mask)
+        on_step(done / len(samples), f"{done}/{len(samples)} frames")
+    worst = heapq.nlargest(WORST_SHOWN, missed, missed.__getitem__)
+    return _by_stage(scores) | {"worst": [{"name": n, "boxes_missed": missed[n]} for n in worst]}
 
 
 def _choose(dataset: Dataset, split: str | None, trained_on_it: bool) -> tuple[str, list[Sample]]:
@@ -148,6 +188,8 @@ def _from_folder(
     refuse([f"{folder}/{name}.png is missing" for name, paths in found.items() if not paths])
     own = mask_notes(open_mask(Path(found[samples[0].name][0])))[0]
     labels = Labels.in_order(own) if own else dataset.labels
+    if not own and _is_in_usual_colors(Path(found[samples[0].name][0]), labels):
+        labels = Labels(MARITIME_CLASSES, {c.color: i for i, c in enumerate(MARITIME_CLASSES)})
     ids = {value: index for value, index in labels.meanings.items() if index != UNKNOWN}
     if not own and len(labels.classes) == 2 and ids.keys() in ({0, 1}, {0, 255}):
         # Either side may write its second class as 1 or as 255, whatever the other does.
@@ -167,6 +209,12 @@ def _from_folder(
         return {"predictions": np.asarray(resized)}
 
     return labels.classes, predict
+
+
+def _is_in_usual_colors(mask: Path, labels: Labels) -> bool:
+    """Whether it is coloured as LaRS's predictions are, in a set that has no colours of its own."""
+    has_colors = any(isinstance(value, tuple) for value in labels.meanings)
+    return not has_colors and is_coloured(open_mask(mask))
 
 
 def _panoptic(sample: Sample) -> Pixels | None:

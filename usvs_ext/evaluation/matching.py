@@ -19,6 +19,8 @@ class Matching:
     classes: tuple[ClassInfo, ...]
     of_truth: Pixels
     of_prediction: Pixels
+    joined: dict[str, list[str]]
+    """Each scored class that stands for several of one side's, with their names."""
 
     def truth(self, mask: Pixels) -> Pixels:
         """A mask of the set's, in the scored ids."""
@@ -66,4 +68,11 @@ def match_classes(truth: Sequence[ClassInfo], predicted: Sequence[ClassInfo]) ->
         ]
         return ids
 
-    return Matching(named_classes(names, names), table(truth, kept), table(predicted, predicted))
+    members = [
+        (name, [c.name for c in side if scored_name(c) == name])
+        for side in (predicted, kept)
+        for name in names
+    ]
+    joined = {name: own for name, own in members if len(own) > 1}
+    tables = table(truth, kept), table(predicted, predicted)
+    return Matching(named_classes(names, names), *tables, joined)

@@ -58,7 +58,7 @@ def export(
     info = replace(info, size=size or info.size)
     info = info if sensitivity is None else replace(info, sensitivity=sensitivity)
     if int8:
-        dataset = open_dataset(int8, classes)
+        dataset = open_dataset(int8, classes, info)
         training, validation = dataset.train_and_val()
         training = list(spread(training, CALIBRATION_FRAMES))
         dataset.require_whole([*training, *validation], lambda sample: None)

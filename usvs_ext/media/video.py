@@ -138,7 +138,8 @@ class VideoWriter:
         """Add an RGB frame. An odd side is padded, as players need even ones."""
         pixels = np.pad(pixels, [(0, side % 2) for side in pixels.shape[:2]] + [(0, 0)], "edge")
         if self._open is None:
-            container = av.open(self.path.resolve(), "w", options=IN_FRAGMENTS)
+            options = IN_FRAGMENTS if self.path.suffix == ".mp4" else {}
+            container = av.open(self.path.resolve(), "w", options=options)
             stream = container.add_stream("libx264", options={"preset": "veryfast", "bf": "0"})
             codec = stream.codec_context
             codec.height, codec.width = pixels.shape[:2]

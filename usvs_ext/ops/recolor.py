@@ -31,6 +31,10 @@ def recolor(
 
     ``num_superpixels``, any number above the highest label, saves a search, and on a GPU a wait.
     """
+    if not (isinstance(scores, Tensor) and isinstance(superpixels, Tensor)):
+        raise TypeError("scores and superpixels must be tensors: use torch.from_numpy")
+    if scores.dim() == 4 and scores.shape[1] == 1:
+        raise ValueError("scores has one class, which always wins: for a logit x, stack 0 and x")
     strengths = [strength] if isinstance(strength, int | float) else list(strength)
     return _recolor(scores.detach(), superpixels, mode, strengths, protect, num_superpixels)
 

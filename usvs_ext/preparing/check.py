@@ -13,7 +13,7 @@ from usvs_ext.core.model_info import UNKNOWN, ClassInfo
 from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.data.dataset import Classes, open_dataset
 from usvs_ext.data.samples import Labelled, Sample, spread
-from usvs_ext.media.sheets import thumbnail, tint, write_sheet
+from usvs_ext.media.sheets import thumbnail, write_sheet
 from usvs_ext.preparing.leaks import find_leaks, miniature
 
 SHEET_FRAMES = 24
@@ -26,6 +26,7 @@ class SplitFacts:
     frames: int = 0
     model_labelled: int = 0
     blended_pixels: int = 0
+    boxes: int = 0
     pixels: Any = field(default_factory=lambda: np.zeros(UNKNOWN + 1, np.int64))
 
 
@@ -55,7 +56,7 @@ def check(
 
     def look(sample: Labelled) -> tuple[Any, ...]:
         pixels = np.bincount(sample.mask.ravel(), minlength=UNKNOWN + 1)
-        return pixels, sample.blended, sample.by_model, miniature(sample)
+        return pixels, sample.blended, sample.by_model, miniature(sample), sample.boxes
 
     good: dict[str, list[tuple[Sample, Any]]] = {}
     done, total = 0, len(dataset.samples)
@@ -72,6 +73,7 @@ def check(
             facts.pixels += seen[0]
             facts.blended_pixels += seen[1]
             facts.model_labelled += seen[2]
+            facts.boxes += 0 if seen[4] is None else len(seen[4])
             good[name].append((sample, seen[3]))
 
     for first, second in combinations(good.values(), 2):
@@ -81,7 +83,7 @@ def check(
         cells = []
         for sample in spread([s for split in good.values() for s, _ in split], SHEET_FRAMES):
             read = sample.read(dataset.labels)
-            cells.append((sample.name, thumbnail(tint(read.picture, read.mask, findings.classes))))
+            cells.append((sample.name, thumbnail(read.tinted(findings.classes))))
         Path(sheet).parent.mkdir(parents=True, exist_ok=True)
         write_sheet(Path(sheet), cells, 4)
     return findings

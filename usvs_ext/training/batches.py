@@ -1,9 +1,9 @@
 """One epoch's batches, each of which depends on the seed and the epoch alone."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -12,8 +12,9 @@ from torch.utils.data import DataLoader, Dataset
 
 from usvs_ext.core.model_info import UNKNOWN
 from usvs_ext.data.labels import Labels
-from usvs_ext.data.samples import Sample
+from usvs_ext.data.samples import Labelled, Sample
 from usvs_ext.data.synthetic.staging import restage
+from usvs_ext.media.pictures import Pixels
 from usvs_ext.training.augment import change_light, change_view
 from usvs_ext.training.blinding import BLIND, blind
 from usvs_ext.training.checkpoint import Run
@@ -27,10 +28,24 @@ BLIND_WEIGHT = 0.3
 """A blind pixel is also taught as an obstacle, for programs that read only the largest logit."""
 
 
-@dataclass
-class _Augmented(Dataset[Batch]):
+@dataclass(frozen=True)
+class Pictures:
+    """What is trained on. ``complete``, if any, gives a sample's mask in the model's classes."""
+
     samples: Sequence[Sample]
     labels: Labels
+    complete: Callable[[Sample, Labelled], Pixels] | None = None
+
+    def read(self, index: int) -> tuple[Pixels, Pixels]:
+        read = self.samples[index].read(self.labels)
+        return read.picture, self.complete(
+            self.samples[index], read
+        ) if self.complete else read.mask
+
+
+@dataclass
+class _Augmented(Dataset[Batch]):
+    pictures: Pictures
     run: Run
     epoch: int
 
@@ -39,15 +54,15 @@ class _Augmented(Dataset[Batch]):
             return list(pool.map(self.__getitem__, indices))
 
     def __getitem__(self, index: int) -> Batch:
-        recipe, sample = self.run.recipe, self.samples[index].read(self.labels)
+        recipe = self.run.recipe
         rng, strong = (
             np.random.default_rng([recipe.seed, self.epoch, index]),
             recipe.is_strong_at(self.epoch),
         )
         picture, mask = change_view(
-            sample.picture, sample.mask, recipe.size_at(self.epoch), rng, strong
+            *self.pictures.read(index), recipe.size_at(self.epoch), rng, strong
         )
-        classes = self.labels.classes
+        classes = self.run.info.classes
         if recipe.augmentation == "staged":
             picture, mask = restage(picture, mask, classes, rng)
         lit, weights = change_light(picture, rng, strong), obstacle_weights(mask, classes)
@@ -61,15 +76,15 @@ class _Augmented(Dataset[Batch]):
 
 
 def load_epoch(
-    samples: Sequence[Sample], chances: Chances, labels: Labels, run: Run, epoch: int, team: Team
+    pictures: Pictures, chances: Chances, run: Run, epoch: int, team: Team
 ) -> DataLoader[Batch]:
     """This process's share of each batch. The few samples left over sit the epoch out."""
     order = draw_order(chances, np.random.default_rng([run.recipe.seed, epoch]))
-    size = min(run.recipe.batch_size, len(samples))
+    size = min(run.recipe.batch_size, len(order))
     batches = np.arange(len(order) // size * size).reshape(-1, size)[:, team.rank :: team.size]
     on_gpu = team.device.type == "cuda"
     return DataLoader(
-        _Augmented([samples[i] for i in order], labels, run, epoch),
+        _Augmented(replace(pictures, samples=[pictures.samples[i] for i in order]), run, epoch),
         batch_sampler=batches.tolist(),
         # On a CPU, workers would only take cores from the step.
         num_workers=min(8, len(os.sched_getaffinity(0)), len(batches)) if on_gpu else 0,

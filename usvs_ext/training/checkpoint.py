@@ -29,8 +29,14 @@ class Run:
     scaler: dict[str, Any] = field(default_factory=dict)
     teacher: str | None = None
     """The model file that a compact network learns from at first."""
-    start_miou: float | None = None
-    """In validation, of a starting model that knew the classes."""
+    start: dict[str, float] | None = None
+    """The starting model's scores, in a guarded run."""
+    start_is_candidate: bool = False
+    set_classes: list[str] = field(default_factory=list)
+    """The names in the set, which the model may have more than."""
+    classes_given: str | None = None
+    joined: dict[str, list[str]] = field(default_factory=dict)
+    """The classes that validation scores as one."""
 
 
 def save_checkpoint(
@@ -52,6 +58,7 @@ def read_run(path: Path) -> Run:
         with safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {})["usvs_checkpoint"])
         if header.pop("format_version") <= FORMAT_VERSION:
+            header.pop("start_miou", None)  # format 1's, which only a last message used
             info = ModelInfo.from_metadata(header.pop("info"), path)
             return Run(Recipe(**header.pop("recipe")), info, **header)
     except (OSError, SafetensorError, *DAMAGE) as error:

@@ -8,6 +8,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 from usvs_ext.core.files import atomic_write
 from usvs_ext.training.checkpoint import History
+from usvs_ext.training.validation import headline
 
 
 def write_logs(out: Path, history: History) -> None:
@@ -20,11 +21,15 @@ def write_logs(out: Path, history: History) -> None:
         table.writeheader()
         table.writerows(history)
 
+    curves = {
+        "training loss": [row["loss"] for row in history],
+        f"validation {headline(history[0])[0]}": [headline(row)[1] for row in history],
+    }
     figure = Figure((9, 3.4), layout="constrained")
-    for axes, key, title in zip(
-        figure.subplots(1, 2), ("loss", "miou"), ("training loss", "validation mIoU"), strict=True
+    for axes, title, values in zip(
+        figure.subplots(1, 2), *zip(*curves.items(), strict=True), strict=True
     ):
-        axes.plot([row["epoch"] for row in history], [row[key] for row in history], marker=".")
+        axes.plot([row["epoch"] for row in history], values, marker=".")
         axes.set(title=title, xlabel="epoch")
         axes.grid(alpha=0.3)
     figure.savefig(out / "curves.png")

@@ -67,10 +67,16 @@ def blindness_loss(logits: Tensor, blindness: Tensor) -> Tensor:
     return F.binary_cross_entropy_with_logits(-best, goal, weights)
 
 
-def distillation_loss(logits: Tensor, teacher: Tensor) -> Tensor:
-    """How far a network's softened chances are from its teacher's, on a sample of the pixels."""
+def distillation_loss(logits: Tensor, teacher: Tensor, labels: Tensor | None = None) -> Tensor:
+    """How far a network's softened chances are from its teacher's, on a sample of the pixels.
+
+    With ``labels``, only where the teacher agrees with them.
+    """
     own, goal = ((x[..., 2::4, 2::4].float() / SOFTENING).log_softmax(1) for x in (logits, teacher))
-    return F.kl_div(own, goal, reduction="none", log_target=True).sum(1).mean() * SOFTENING
+    gaps = F.kl_div(own, goal, reduction="none", log_target=True).sum(1)
+    if labels is not None:
+        gaps = gaps * (goal.argmax(1) == labels[..., 2::4, 2::4])
+    return gaps.mean() * SOFTENING
 
 
 def _dice(log_p: Tensor, labels: Tensor, counted: Tensor) -> Tensor:

@@ -49,6 +49,8 @@ class Recipe:
     """Whether near twins are drawn less often, and pictures with obstacles more."""
     blinding: bool | None = None
     """Whether the network is taught to tell where it can't see. One that can already, is."""
+    guarded: bool | None = None
+    """Whether a fine-tuned model is held to what it knew. By default it is."""
     precision: str = "auto"
     seed: int = 0
 
@@ -101,7 +103,7 @@ class Recipe:
         return (sum(costs[:epoch]) + share * costs[epoch]) / sum(costs)
 
 
-_PAPER = Recipe(init="imagenet", augmentation="mild", grow=0)
+_PAPER = Recipe(init="imagenet", augmentation="mild", grow=0, guarded=False)
 RECIPES = {
     "default": Recipe(),
     "robust": Recipe(
@@ -121,6 +123,7 @@ RECIPES = {
         encoder_rate=0.4,
         augmentation="staged",
         grow=0.6,
+        guarded=False,
         balance=True,
         blinding=True,
     ),
@@ -131,6 +134,7 @@ RECIPES = {
         augmentation="strong",
         grow=0,
         blinding=True,
+        guarded=False,
     ),
     "usvs-net-paper": replace(
         _PAPER,

@@ -19,11 +19,11 @@ from usvs_ext.training.recipe import Recipe
 AREAS = 352 * 352, 384 * 512
 """Of the input by default. Small pictures are enlarged, as the logits come at a quarter of it."""
 FRESH_EPOCHS, FRESH_RATE = 10, 2e-3
-TUNING_EPOCHS, TUNING_RATE = 8, 1e-3
+TUNING_EPOCHS, TUNING_RATE, GUARDED_RATE = 8, 1e-3, 2e-4
 LEAST_STEPS, MOST_EPOCHS = 120, 40
 
 
-def _source(recipe: Recipe) -> Path | None:
+def source_of(recipe: Recipe) -> Path | None:
     """The model file that the run fine-tunes, if any."""
     if recipe.init in ("imagenet", "random"):
         return None
@@ -57,7 +57,7 @@ def _compacts(recipe: Recipe, info: ModelInfo) -> bool:
 
 def namesake_of(recipe: Recipe, classes: tuple[ClassInfo, ...]) -> tuple[Path | None, bool]:
     """The starting model's file if it has these classes, and whether it is being compacted."""
-    if not (source := _source(recipe)):
+    if not (source := source_of(recipe)):
         return None, False
     info = read_model_info(source)
     same_names = [c.name for c in info.classes] == [c.name for c in classes]
@@ -69,9 +69,9 @@ def settle(recipe: Recipe, sizes: Sequence[tuple[int, ...]]) -> Recipe:
     if recipe.init is None:
         fitting = (name for name in NAMED_MODELS if _fits(recipe, read_model_info(name)))
         recipe = replace(recipe, init=next(fitting, "imagenet"))
-    source = _source(recipe)
+    source = source_of(recipe)
     info = read_model_info(source) if source else ModelInfo()
-    if source and _compacts(recipe, info):
+    if compacts := bool(source) and _compacts(recipe, info):
         info = replace(info, options={})
     elif source and not _fits(recipe, info):
         raise InputError(
@@ -81,6 +81,7 @@ def settle(recipe: Recipe, sizes: Sequence[tuple[int, ...]]) -> Recipe:
     scale = math.sqrt(min(max(height * width, AREAS[0]), AREAS[1]) / (height * width))
     own = tuple(min(4096, max(32, round(side * scale / 16) * 16)) for side in (height, width))
     epochs, rate = (TUNING_EPOCHS, TUNING_RATE) if source else (FRESH_EPOCHS, FRESH_RATE)
+    guarded = bool(source) and recipe.guarded is not False and not compacts
     for_a_small_set = min(
         MOST_EPOCHS, math.ceil(LEAST_STEPS / max(1, len(sizes) // recipe.batch_size))
     )
@@ -88,7 +89,8 @@ def settle(recipe: Recipe, sizes: Sequence[tuple[int, ...]]) -> Recipe:
         _network_of(recipe, info),
         size=recipe.size or (info.size if source else (own[0], own[1])),
         epochs=recipe.epochs or max(epochs, for_a_small_set),
-        learning_rate=recipe.learning_rate or rate,
+        learning_rate=recipe.learning_rate or (GUARDED_RATE if guarded else rate),
+        guarded=guarded,
         augmentation=recipe.augmentation or ("staged" if source else "fading"),
         blinding=info.tells_blindness if recipe.blinding is None else recipe.blinding,
     )
@@ -102,7 +104,7 @@ def first_model(
     ``recipe`` is settled. ``pictures`` are read only to prune by.
     """
     assert recipe.architecture and recipe.size
-    options, source = {"encoder": recipe.encoder, **recipe.blocks}, _source(recipe)
+    options, source = {"encoder": recipe.encoder, **recipe.blocks}, source_of(recipe)
     torch.manual_seed(recipe.seed)
     model = create_model(
         recipe.architecture, len(classes), pretrained=recipe.init == "imagenet", **options

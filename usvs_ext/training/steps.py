@@ -3,12 +3,13 @@
 import math
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 import torch
 from torch.utils.data import DataLoader
 
 from usvs_ext.core.errors import InputError
-from usvs_ext.models import Network, fold_for_inference, load_model
+from usvs_ext.models import Network, fold_for_inference, load_model, read_model_info
 from usvs_ext.training.batches import Batch
 from usvs_ext.training.checkpoint import Run
 from usvs_ext.training.losses import blindness_loss, distillation_loss, segmentation_loss
@@ -41,8 +42,19 @@ class Stepper:
         if run.scaler:
             self.scaler.load_state_dict(run.scaler)
         self.mean, self.std = torch.tensor([run.info.mean, run.info.std], device=self.device)
+        self._is_held = False
+        self._start: Network | None = None
         self.waited = 0.0
         """The seconds that the last epoch spent waiting for batches."""
+
+    def hold_to(self, start: Path) -> None:
+        """Keep BatchNorm's statistics, which one outing's pictures would bend to themselves, and
+        where the starting model is right, its logits."""
+        self._is_held = True
+        if [c.role for c in read_model_info(start).classes] == [
+            c.role for c in self.run.info.classes
+        ]:
+            self._start = fold_for_inference(load_model(start)).to(self.device)
 
     def _fastest_type(self) -> torch.dtype:
         if self.device.type == "cpu":  # whose fastest kernels are ours, for float32
@@ -58,7 +70,10 @@ class Stepper:
         recipe, self.waited = self.run.recipe, 0.0
         torch.manual_seed(recipe.seed * 100_003 + epoch)
         self.model.train()
-        teacher = None
+        for layer in self.model.modules():
+            if self._is_held and isinstance(layer, torch.nn.BatchNorm2d):
+                layer.eval()
+        teacher = self._start
         if self.run.teacher and epoch < TAUGHT_UNTIL * (recipe.epochs or 0):
             teacher = fold_for_inference(load_model(self.run.teacher)).to(self.device)
         ready = time.perf_counter()
@@ -78,7 +93,7 @@ class Stepper:
             if self.run.info.tells_blindness:
                 loss = loss + blindness_loss(logits, blindness)
             if lesson is not None:
-                loss = loss + distillation_loss(logits, lesson)
+                loss = loss + distillation_loss(logits, lesson, labels if self._is_held else None)
             self.scaler.scale(loss).backward()
             if not math.isfinite(loss.item()):
                 raise InputError("the loss is no longer finite: lower the learning rate")

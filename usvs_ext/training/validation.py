@@ -1,36 +1,66 @@
 """Scoring the network between epochs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
 from PIL import Image
 
 from usvs_ext.core.model_info import ModelInfo
 from usvs_ext.data.labels import Labels
 from usvs_ext.data.samples import Sample
+from usvs_ext.evaluation.boxes import BoxScores
 from usvs_ext.evaluation.confusion import Confusion
+from usvs_ext.evaluation.matching import match_classes
 from usvs_ext.inference import stages
+from usvs_ext.media.pictures import Pixels
 from usvs_ext.media.sheets import thumbnail, tint
 from usvs_ext.models import Network, fold_for_inference
 from usvs_ext.models.inputs import Preparation
 
 SHOWN = 6
 
+Row = dict[str, float]
 
-@torch.no_grad()
+
+def masks_by(model: Network, info: ModelInfo, coarse: bool = False) -> Callable[[Pixels], Pixels]:
+    """From a picture to its mask before recolouring: if ``coarse``, at half the input's size."""
+    device = next(model.parameters()).device
+    folded, prepare = fold_for_inference(model), Preparation(info).to(device)
+    small = np.empty((info.size[0] // 2, info.size[1] // 2, 0), np.uint8)
+
+    @torch.no_grad()
+    def mask_of(picture: Pixels) -> Pixels:
+        scores = folded.scores(prepare(torch.from_numpy(picture).to(device)))
+        return stages.decide(scores[0].cpu().numpy(), small if coarse else picture, None, info)
+
+    return mask_of
+
+
 def validate(
     model: Network, info: ModelInfo, samples: Sequence[Sample], labels: Labels
-) -> tuple[Confusion, list[tuple[str, Image.Image]]]:
-    """The counts at the masks' own size, before recolouring, and a few frames to look at."""
-    device = next(model.parameters()).device
-    model, prepare = fold_for_inference(model), Preparation(info).to(device)
-    confusion, cells = Confusion(len(info.classes)), []
+) -> tuple[Row, list[tuple[str, Image.Image]]]:
+    """The scores in the set's own terms, at its masks' size, and a few frames to look at."""
+    mask_of, cells = masks_by(model, info), []
+    matching = match_classes(labels.classes, info.classes)
+    confusion, boxes = Confusion(len(matching.classes)), BoxScores(info.classes)
     for i, sample in enumerate(samples):
         truth = sample.read(labels)
-        scores = model.scores(prepare(torch.from_numpy(truth.picture).to(device)))
-        mask = stages.decide(scores[0].cpu().numpy(), truth.picture, None, info)
-        confusion.add(truth.mask, mask)
+        mask = mask_of(truth.picture)
+        if truth.boxes is None:
+            confusion.add(matching.truth(truth.mask), matching.prediction(mask))
+        else:
+            boxes.add(truth.boxes, mask)
         if i % -(-len(samples) // SHOWN) == 0:
-            for caption, ids in ((sample.name, truth.mask), ("predicted", mask)):
-                cells.append((caption, thumbnail(tint(truth.picture, ids, info.classes))))
-    return confusion, cells
+            cells.append((sample.name, thumbnail(truth.tinted(labels.classes))))
+            cells.append(("predicted", thumbnail(tint(truth.picture, mask, info.classes))))
+    if labels.of_objects:
+        found = 100 * boxes.counts["found"] / max(1, boxes.counts["total"])
+        return {"boxes_found": found, "false_pieces": boxes.counts["false"]}, cells
+    ious = zip(matching.classes, confusion.iou().tolist(), strict=True)
+    return {"miou": confusion.miou()} | {f"iou {c.name}": iou for c, iou in ious}, cells
+
+
+def headline(row: Row) -> tuple[str, float]:
+    """What a run is judged by, and its value."""
+    return ("mIoU", row["miou"]) if "miou" in row else ("% of boxes found", row["boxes_found"])

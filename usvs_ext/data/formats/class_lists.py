@@ -14,7 +14,7 @@ from usvs_ext.data.labels import Labels, Value, named_classes, plain_name
 IGNORE_LABEL = "__ignore__"
 IGNORED_NAMES = ("ignore", "void")
 _COLUMNS = {"class": "name", "label": "name", "class name": "name", "colour": "color"}
-_COLUMNS |= {"red": "r", "green": "g", "blue": "b", "class id": "id"}
+_COLUMNS |= {"red": "r", "green": "g", "blue": "b", "class id": "id", "pixel value": "id"}
 _KEYS = {"name", "id", "color", "role"}
 
 
@@ -64,12 +64,22 @@ def labels_from(entries: Iterable[Any], ignore: Any = None) -> Labels:
 
 def read_class_file(path: Path) -> list[Any]:
     """The entries in a CSV or TSV colour table, or in a text file with a name on each line."""
+    if path.name.lower() == "labelmap.txt":
+        return _label_map(path)
     if path.suffix.lower() == ".txt":
         return _listed_names(path)
     try:
         return _table(path)
     except csv.Error as error:
         raise InputError(f"{path} is not a table that we can read: {error}") from error
+
+
+def _label_map(path: Path) -> list[Any]:
+    """CVAT's lines of name:r,g,b:parts:actions. Its masks are coloured, or count through them."""
+    rows = [line.split(":") for line in read_lines(path) if not line.startswith("#")]
+    if not all(len(row) > 1 for row in rows):
+        return _listed_names(path)
+    return [{"name": row[0], "id": str(i), "color": row[1]} for i, row in enumerate(rows)]
 
 
 def _table(path: Path) -> list[Any]:

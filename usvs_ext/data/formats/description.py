@@ -23,13 +23,17 @@ MAX_BYTES = 1 << 20
 
 @dataclass(frozen=True)
 class Part:
-    """One split: ``images`` with ``masks``, or else ``labelme``. ``list`` names a subset."""
+    """One split: ``images`` with ``masks``, or else ``labelme`` or ``objects``.
+
+    ``list`` names a subset."""
 
     images: Path | None = None
     masks: Path | None = None
     labelme: Path | None = None
     list: Path | None = None
     panoptic: Path | None = None
+    objects: Path | None = None
+    """A folder of pictures with the files of a box tool."""
 
 
 @dataclass(frozen=True)
@@ -67,14 +71,14 @@ def _parse(document: Any, folder: Path) -> Description:
     for name in names:
         _check_keys(document[name], _PART_KEYS)
     # Folders at the top that no split uses are the training frames.
-    source = "labelme" if "labelme" in shared else "images"
+    source = next((key for key in ("labelme", "objects") if key in shared), "images")
     if source in shared and "train" not in names and all(source in document[n] for n in names):
         names.insert(0, "train" if names else WHOLE)
     for name in names or [WHOLE]:
         own = document.get(name, {})
         part = parts[name] = Part(**{key: _locate(v, folder) for key, v in (shared | own).items()})
-        if bool(part.labelme) == bool(part.images and part.masks):
-            raise InputError(f"`{name}` needs either `images` and `masks`, or `labelme`")
+        if sum(map(bool, (part.labelme, part.objects, part.images and part.masks))) != 1:
+            raise InputError(f"`{name}` needs either `images` and `masks`, `labelme` or `objects`")
     entries, suffix = document.get("classes"), document.get("mask_suffix", "")
     if isinstance(entries, str):
         entries = read_class_file(_locate(entries, folder))
@@ -120,7 +124,7 @@ def to_yaml(description: Description, folder: Path | None) -> str:
         document |= paths if name == WHOLE else {name: paths}
     if description.mask_suffix:
         document["mask_suffix"] = description.mask_suffix
-    if labels := description.labels:
+    if (labels := description.labels) and not labels.of_objects:
 
         def values(index: int, kind: type | Any) -> list[Any]:
             own = [v for v, k in labels.meanings.items() if k == index and isinstance(v, kind)]

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
@@ -30,6 +31,11 @@ from usvs_ext.media.pictures import (
 BACKGROUND = "_background_"
 LINE_WIDTH, POINT_RADIUS = 10, 5
 MAX_COORDINATE = 1e6
+SIZE_KEYS = "imageHeight", "imageWidth"
+LARGEST_BURIED = 0.25
+"""A larger share of the frame that is wholly painted over was only a first coat."""
+LEAST_SHORE = 5
+"""In pixels. A thinner unpainted strip is a sliver."""
 MAX_BYTES = 256 << 20
 
 Shape = dict[str, Any]
@@ -97,16 +103,8 @@ class LabelmeFile:
             raise InputError(f"{self.path}: the picture inside it is damaged") from error
 
     def mask(self, size: tuple[int, ...], classes: Sequence[ClassInfo]) -> Pixels:
-        """The shapes in order. The rest is ``_background_`` if that is a class, or ignored."""
-        stated = (
-            self.document.get("imageHeight") or size[0],
-            self.document.get("imageWidth") or size[1],
-        )
-        if stated != size:
-            raise InputError(
-                f"{self.path} was drawn on {stated[1]}x{stated[0]}, "
-                f"but its picture is {size[1]}x{size[0]}"
-            )
+        """The shapes in order, and then the rest."""
+        self._check_size(size)
         ids = dict.fromkeys([IGNORE_LABEL, *IGNORED_NAMES, BACKGROUND], UNKNOWN) | {
             c.name: i for i, c in enumerate(classes)
         }
@@ -116,10 +114,53 @@ class LabelmeFile:
                 "(from labels.txt here or one folder up, the YAML file, or --classes)"
             )
         try:
-            shapes = self.document["shapes"]  # with none, the frame is not labelled yet
-            return draw_shapes(shapes, size, ids, ids[BACKGROUND] if shapes else UNKNOWN)
+            mask = draw_shapes(self.document["shapes"], size, ids, UNKNOWN)
+            self._unbury(mask, ids, classes)
+            is_bare = draw_shapes(self.document["shapes"], size, dict.fromkeys(ids, 0), 1) > 0
+            is_unlabelled = is_bare.all()
+            return mask if is_unlabelled else with_the_rest(mask, is_bare, classes)
         except _FAULTS as error:
             raise InputError(f"{self.path} has a shape that can't be drawn ({error!r})") from error
+
+    def is_of_boxes(self) -> bool:
+        """Whether it has nothing but rectangles round obstacles."""
+        return all(
+            shape.get("shape_type") == "rectangle" and role_of(shape["label"]) == "obstacle"
+            for shape in self.document["shapes"]
+        )
+
+    def boxes(self, size: tuple[int, ...]) -> np.ndarray:
+        """Its rectangles as (N, 4), less those to be ignored."""
+        self._check_size(size)
+        shapes = [s for s in self.document["shapes"] if plain_name(s["label"]) != IGNORE_LABEL]
+        try:
+            corners = [np.array(shape["points"], float).reshape(-1, 2) for shape in shapes]
+            boxes = np.reshape([[*c.min(0), *c.max(0)] for c in corners], (-1, 4))
+        except _FAULTS as error:
+            raise InputError(f"{self.path} has a shape that can't be read ({error!r})") from error
+        boxes = boxes.clip(0, size[::-1] * 2)
+        return boxes[(boxes[:, 2:] > boxes[:, :2]).all(1)]
+
+    def _check_size(self, size: tuple[int, ...]) -> None:
+        stated = [self.document.get(key) or side for key, side in zip(SIZE_KEYS, size, strict=True)]
+        if [str(side).strip().removesuffix(".0") for side in stated] != list(map(str, size)):
+            raise InputError(
+                f"{self.path} was drawn on {stated[1]}x{stated[0]}, "
+                f"but its picture is {size[1]}x{size[0]}"
+            )
+
+    def _unbury(self, mask: Pixels, ids: Mapping[str, int], classes: Sequence[ClassInfo]) -> None:
+        """Paint again each obstacle that later water or sky has covered whole."""
+        open_ids = [i for i, c in enumerate(classes) if c.role in ("water", "sky")]
+        own = [(shape, ids[plain_name(shape["label"])]) for shape in self.document["shapes"]]
+        last_open = max((i for i, (_, value) in enumerate(own) if value in open_ids), default=0)
+        for shape, value in own[:last_open]:
+            if value != UNKNOWN and classes[value].role == "obstacle":
+                canvas = Image.new("L", mask.shape[::-1])
+                draw_shape(canvas, shape, 1)
+                inside = np.asarray(canvas) > 0
+                if inside.mean() < LARGEST_BURIED and np.isin(mask[inside], open_ids).all():
+                    mask[inside] = value
 
     def is_model_labelled(self) -> bool:
         """Whether the file is still, to the byte, as ``model_labelled_text`` gave it."""
@@ -146,16 +187,28 @@ def _sealed(document: dict[str, Any]) -> str:
 
 
 def labels_of(names: set[str]) -> Labels:
-    """Ids that depend only on which names are in use.
-
-    What no shape covers is ``_background_``, unless water, sky and obstacles are all drawn: then it
-    is just the slivers between them.
-    """
+    """Ids that depend only on which names are in use, with a class for what no shape covers."""
     names = names - {IGNORE_LABEL, *IGNORED_NAMES}
-    if not {role_of(name) for name in names} >= {c.role for c in MARITIME_CLASSES}:
-        names |= {BACKGROUND}
-    first = [name for name in (BACKGROUND, *(c.name for c in MARITIME_CLASSES)) if name in names]
-    return Labels.in_order(named_classes([*first, *sorted(names - {*first})]))
+    has_all_roles = {role_of(name) for name in names} >= {c.role for c in MARITIME_CLASSES}
+    usual = (BACKGROUND, *(c.name for c in MARITIME_CLASSES))
+    first = [name for name in usual if name in names or (name == BACKGROUND and not has_all_roles)]
+    last = [] if {BACKGROUND, "obstacle"} & {*first} else [BACKGROUND]
+    return Labels.in_order(named_classes([*first, *sorted(names - {*first}), *last]))
+
+
+def with_the_rest(mask: Pixels, is_bare: np.ndarray, classes: Sequence[ClassInfo]) -> Pixels:
+    """Gives what no shape covers its class, by this picture's own shapes alone.
+
+    That is ``_background_``, or beside water ``obstacle``. Where sky is drawn too, slivers are
+    ignored, or they would teach a shore along every horizon.
+    """
+    ids = {c.name: i for i, c in enumerate(classes)}
+    roles = {c.role for i, c in enumerate(classes) if c.role != "obstacle" and (mask == i).any()}
+    rest = ids.get(BACKGROUND, ids.get("obstacle", UNKNOWN) if "water" in roles else UNKNOWN)
+    if roles >= {"water", "sky"}:
+        square = np.ones((LEAST_SHORE, LEAST_SHORE), np.uint8)
+        is_bare = cv2.morphologyEx(is_bare.view(np.uint8), cv2.MORPH_OPEN, square) > 0
+    return np.where(is_bare, np.uint8(rest), mask)
 
 
 def draw_shapes(

@@ -11,6 +11,7 @@ from usvs_ext.core.model_info import MARITIME_CLASSES
 from usvs_ext.data.formats.class_lists import labels_from, read_class_file
 from usvs_ext.data.formats.description import WHOLE, Description, Part, read_description
 from usvs_ext.data.formats.labelme import find_labelme_files
+from usvs_ext.data.formats.object_files import read_objects
 from usvs_ext.data.labels import Labels, named_classes
 from usvs_ext.media.masks import MASK_SUFFIXES, mask_notes, open_mask
 from usvs_ext.media.pictures import PICTURE_SUFFIXES
@@ -36,7 +37,10 @@ MASK_FOLDERS = (
     *("masks", "semantic_masks", "segmentationclass", "mastr1325_masks_512x384"),
     *("segmentation_masks", "labels", "annotations"),
 )
-CLASS_FILES = ("class_dict.csv", "classes.csv", "class_names.txt", "classes.txt", "labels.txt")
+CLASS_FILES = (
+    *("class_dict.csv", "classes.csv", "_classes.csv"),
+    *("class_names.txt", "classes.txt", "labels.txt", "labelmap.txt"),
+)
 
 
 def describe(data: Path) -> Description:
@@ -47,6 +51,8 @@ def describe(data: Path) -> Description:
         raise InputError(f"{data}: no such folder or YAML file")
     if own := _child(data, "dataset.yaml", "dataset.yml"):
         return read_description(own)
+    if (of_objects := _object_parts(data)) is not None:
+        return Description(of_objects)
     parts = dict(_splits(data)) or {WHOLE: _part(data) or Part(data, data)}
     if not parts.keys() & {"train", WHOLE} and (top := _part(data)):
         parts = _with_training(data, parts, top)
@@ -54,6 +60,7 @@ def describe(data: Path) -> Description:
     labels = _listed_labels(data) or (
         _listed_labels(data.resolve().parent) if first.labelme else None
     )
+    labels = labels or (_listed_labels(first.masks) if first.masks == first.images else None)
     if not (first.images and first.masks):
         return Description(parts, "", labels)
     pictures, masks = (
@@ -64,9 +71,30 @@ def describe(data: Path) -> Description:
     if suffix is None:
         raise InputError(
             f"found no pictures with masks or Labelme files in {data}. Put them in images/ and "
-            "masks/ under the same names (masks as PNG, not JPEG), or describe them in a YAML file"
+            "masks/ under the same names (masks as PNG, not JPEG), give a YOLO, COCO, VOC or MOT "
+            "export, or describe them in a YAML file"
         )
     return Description(parts, suffix, labels or _known_labels(data, first, masks, suffix))
+
+
+def _object_parts(data: Path) -> dict[str, Part] | None:
+    """A box tool's export, if the folder has neither masks nor Labelme files."""
+    folders = {path.name.casefold() for path in data.glob("*")} | {
+        p.name.casefold() for p in data.glob("*/*/")
+    }
+    if "segmentationclass" in folders or not list_files(data, {".txt", ".json", ".xml"}):
+        return None
+    splits = {
+        split: folder
+        for split, names in SPLIT_FOLDERS.items()
+        if (folder := _child(data, *names) or _child(_child(data, "images"), *names))
+    }
+    if any(_part(folder) for folder in (data, *splits.values())):
+        return None
+    parts = {
+        split: Part(objects=folder) for split, folder in splits.items() if read_objects(folder)
+    }
+    return parts or ({WHOLE: Part(objects=data)} if read_objects(data) else None)
 
 
 def _with_training(data: Path, parts: dict[str, Part], top: Part) -> dict[str, Part]:
@@ -107,6 +135,8 @@ def _splits(data: Path) -> Iterator[tuple[str, Part]]:
         elif folder and folder.is_dir():
             if part := _part(folder):
                 yield split, part
+            elif _child(folder, "_classes.csv"):  # Roboflow's, with masks beside their pictures
+                yield split, Part(folder, folder)
             elif split != "test" and list_files(folder, PICTURE_SUFFIXES):  # a test may have none
                 raise InputError(
                     f"{folder} has pictures, but no masks/ beside images/, nor Labelme files"
@@ -128,7 +158,7 @@ def _mask_suffix(pictures: list[Path], masks: list[Path], apart: bool) -> str | 
     return votes.most_common(1)[0][0] if votes else None
 
 
-def _listed_labels(folder: Path) -> Labels | None:
+def _listed_labels(folder: Path | None) -> Labels | None:
     path = _child(folder, *CLASS_FILES)
     return labels_from(read_class_file(path)) if path else None
 

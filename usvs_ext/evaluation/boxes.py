@@ -1,0 +1,54 @@
+"""Scoring a mask against boxes, which say where obstacles are and nothing of the rest."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+
+from usvs_ext.core.model_info import ClassInfo
+from usvs_ext.data.formats.annotations import Boxes
+from usvs_ext.evaluation.obstacles import FOUND_SHARE, grow
+from usvs_ext.media.masks import with_role
+from usvs_ext.media.pictures import Pixels
+
+
+def window_of(box: Sequence[float]) -> tuple[slice, slice]:
+    """Every pixel that a box touches."""
+    left, top, right, bottom = box
+    return np.s_[int(top) : math.ceil(bottom), int(left) : math.ceil(right)]
+
+
+class BoxScores:
+    """Counts that frames add to."""
+
+    def __init__(self, classes: Sequence[ClassInfo]) -> None:
+        self.classes, self.counts = classes, Counter[str]()
+
+    def add(self, boxes: Boxes, predicted: Pixels) -> int:
+        """Count a frame. Returns its boxes missed."""
+        obstacle, water = (
+            with_role(predicted, self.classes, role) for role in ("obstacle", "water")
+        )
+        feet = ((left, (top + bottom) / 2, right, bottom) for left, top, right, bottom in boxes)
+        found = sum(bool(obstacle[window_of(foot)].mean() >= FOUND_SHARE) for foot in feet)
+        self.counts.update(
+            found=found, total=len(boxes), false=_false_pieces(boxes, obstacle, water)
+        )
+        return len(boxes) - found
+
+    def to_dict(self) -> dict[str, Any]:
+        boxes = {"found": self.counts["found"], "total": self.counts["total"]}
+        return {"boxes": boxes, "false_pieces": self.counts["false"]}
+
+
+def _false_pieces(boxes: Boxes, obstacle: Pixels, water: Pixels) -> int:
+    """Those that have only water round them, and touch neither a box nor the frame's edge."""
+    count, labels = cv2.connectedComponents(obstacle, connectivity=8)
+    excused = grow(1 - (obstacle | water), 1)
+    excused[[0, -1]] = excused[:, [0, -1]] = 1
+    for box in boxes:
+        excused[window_of(box)] = 1
+    return count - len(np.union1d(np.asarray(labels)[excused > 0], [0]))

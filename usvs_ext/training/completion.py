@@ -1,0 +1,96 @@
+"""Labels that say less than the model knows, completed with the starting model's own view.
+
+"Not water" is sky or obstacle, a box holds an obstacle somewhere, and a mask of water often leaves
+out the buoys on it. Taught as they stand, these would undo what the model knew.
+"""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from usvs_ext.core.model_info import UNKNOWN, ClassInfo
+from usvs_ext.data.formats.annotations import Boxes
+from usvs_ext.data.labels import named_classes
+from usvs_ext.data.samples import Labelled
+from usvs_ext.evaluation.boxes import window_of
+from usvs_ext.evaluation.obstacles import grow
+from usvs_ext.media.masks import with_role
+from usvs_ext.media.pictures import Pixels
+
+SMALL = 0.001
+"""A piece that the model sees on labelled water is left in doubt under this share of a frame."""
+CORE = 0.3
+"""A box's obstacle is taken to reach this share of its sides each way from its middle."""
+
+
+def classes_to_train(own: Sequence[ClassInfo], known: Sequence[ClassInfo]) -> tuple[ClassInfo, ...]:
+    """A set's classes, and those of the model's whose role it lacks.
+
+    If it tells nothing apart that the model doesn't, they are just the model's.
+    """
+    roles, known_roles = [c.role for c in own], {c.role for c in known}
+    if (
+        len(set(roles)) == len(roles)
+        and set(roles) < known_roles
+        and len(known) == len(known_roles)
+    ):
+        return tuple(known)
+    kept = [c for c in known if c.role not in roles and c.name not in {k.name for k in own}]
+    if not kept:
+        return tuple(own)
+    return named_classes([c.name for c in (*own, *kept)], {c.name: c.role for c in (*own, *kept)})
+
+
+def complete(
+    sample: Labelled,
+    own: Sequence[ClassInfo],
+    trained: Sequence[ClassInfo],
+    seen: Pixels,
+    known: Sequence[ClassInfo],
+) -> Pixels:
+    """The sample's mask in the ``trained`` classes. ``seen`` is the model's, in its ``known``."""
+    mask, seen = (
+        _renamed(m, classes, trained) for m, classes in ((sample.mask, own), (seen, known))
+    )
+    seen = np.asarray(cv2.resize(seen, mask.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT))
+    if sample.boxes is not None:
+        return _from_boxes(mask, sample.boxes, seen, trained)
+    lacked = [i for i, c in enumerate(trained) if c.role not in {k.role for k in own}]
+    is_other = np.isin(seen, lacked) & (with_role(mask, trained, "obstacle") > 0)
+    mask[is_other] = seen[is_other]
+    unlabelled = _small_pieces(with_role(seen, trained, "obstacle")) & with_role(
+        mask, trained, "water"
+    )
+    mask[(grow(unlabelled, 2) & with_role(mask, trained, "water")) > 0] = UNKNOWN
+    return mask
+
+
+def _renamed(mask: Pixels, classes: Sequence[ClassInfo], trained: Sequence[ClassInfo]) -> Pixels:
+    """Each class becomes its namesake, or else the first of its role."""
+    table = np.full(256, UNKNOWN, np.uint8)
+    for i, c in enumerate(classes):
+        rank = [(k.role == c.role) * (1 + (k.name == c.name)) for k in trained]
+        table[i] = rank.index(max(rank)) if max(rank) else UNKNOWN
+    return np.asarray(cv2.LUT(mask, table), np.uint8)
+
+
+def _small_pieces(region: Pixels) -> Pixels:
+    _, pieces, stats, _ = cv2.connectedComponentsWithStats(region)
+    return region & (stats[:, cv2.CC_STAT_AREA] < SMALL * region.size)[np.asarray(pieces, np.int32)]
+
+
+def _from_boxes(
+    outlines: Pixels, boxes: Boxes, seen: Pixels, classes: Sequence[ClassInfo]
+) -> Pixels:
+    """Outside the boxes the model's view stands. Inside, all but an obstacle is in doubt."""
+    mask, is_obstacle = seen.copy(), with_role(seen, classes, "obstacle") > 0
+    obstacle = next(i for i, c in enumerate(classes) if c.role == "obstacle")
+    for box in boxes:
+        mask[window_of(box)][~is_obstacle[window_of(box)]] = UNKNOWN
+    for left, top, right, bottom in boxes.tolist():
+        if (outlines[window_of((left, top, right, bottom))] == UNKNOWN).all():
+            middle = round((left + right - 1) / 2), round(0.4 * top + 0.6 * bottom - 0.5)
+            axes = round(CORE * (right - left)), round(CORE * (bottom - top))
+            cv2.ellipse(mask, middle, axes, 0, 0, 360, (obstacle,), cv2.FILLED)
+    return np.where(outlines != UNKNOWN, outlines, mask)

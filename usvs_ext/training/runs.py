@@ -1,0 +1,94 @@
+"""Setting up a run and its network, anew or from a checkpoint."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.model_info import UNKNOWN
+from usvs_ext.data.dataset import Classes, Dataset, is_class_file
+from usvs_ext.data.samples import Sample, spread
+from usvs_ext.evaluation.matching import match_classes
+from usvs_ext.models import Network, create_model, read_model_info
+from usvs_ext.training import guard
+from usvs_ext.training.checkpoint import Run, read_run
+from usvs_ext.training.completion import classes_to_train
+from usvs_ext.training.recipe import Recipe, conflicts
+from usvs_ext.training.start import first_model, namesake_of, settle, source_of
+from usvs_ext.training.validation import validate
+
+PRUNING_FRAMES = 64
+
+
+def fresh_run(
+    recipe: Recipe, dataset: Dataset, given: Classes, device: torch.device
+) -> tuple[Network, Run]:
+    """The first network, and in a guarded run its scores. ``given`` are the user's class names."""
+    training, validation = dataset.train_and_val()
+    recipe = settle(recipe, _sizes_if_labelled(dataset, training, validation))
+    own, source = dataset.labels.classes, source_of(recipe)
+    known = read_model_info(source).classes if source else ()
+    if not all(any(c.role == "water" for c in side) for side in (own, known)):
+        recipe = replace(recipe, guarded=False)  # there is nothing in common to keep
+    if dataset.labels.of_objects and not recipe.guarded:
+        raise InputError("boxes say nothing of the water, so they can only fine-tune a model")
+    classes = own
+    if recipe.guarded:
+        classes = known if dataset.labels.of_objects else classes_to_train(own, known)
+    name = "/".join(dataset.path.resolve().parts[-2 if dataset.path.is_file() else -1 :])
+    pictures = (sample.read(dataset.labels).picture for sample in spread(training, PRUNING_FRAMES))
+    model, info = first_model(recipe, classes, name, pictures)
+
+    names, run_given = _as_stored(given)
+    run = Run(recipe, replace(info, data_fingerprint=dataset.fingerprint(), data_classes=names))
+    run.classes_given = run_given
+    if not dataset.labels.of_objects:
+        run.joined = match_classes(own, classes).joined
+    run.set_classes = [c.name for c in own]
+    namesake, compacts = namesake_of(recipe, info.classes)
+    if namesake and compacts:
+        run.teacher = str(namesake.resolve())
+    if recipe.guarded and source:
+        # A model with new classes starts from their nearest ones, and can't yet tell them apart.
+        run.start_is_candidate = [c.role for c in classes] == [c.role for c in known]
+        run.start = validate(model.to(device), info, validation, dataset.labels)[0]
+        run.start |= guard.check(model, info)
+    return model, run
+
+
+def _as_stored(given: Classes) -> tuple[str, str | None]:
+    """``--classes`` for the model file, which holds no paths, and for the checkpoint."""
+    if given is None:
+        return "", None
+    if isinstance(given, str) and is_class_file(given):
+        return "", str(Path(given).resolve())
+    names = given if isinstance(given, str) else ",".join(given)
+    return names, names
+
+
+def _sizes_if_labelled(
+    dataset: Dataset, training: Sequence[Sample], validation: Sequence[Sample]
+) -> list[tuple[int, ...]]:
+    """Reads every file, and gives the training pictures' sizes."""
+    seen = dataset.require_whole(
+        [*training, *validation],
+        lambda s: (s.mask.shape, s.mask.min() != UNKNOWN or (s.boxes is not None and len(s.boxes))),
+    )
+    for name, part in (("training", seen[: len(training)]), ("validation", seen[len(training) :])):
+        if not any(labelled for _, labelled in part):
+            raise InputError(f"the {name} frames have no labelled pixels")
+    return [size for size, _ in seen[: len(training)]]
+
+
+def resumed_run(checkpoint: Path, asked: Recipe, dataset: Dataset) -> tuple[Network, Run]:
+    """The stored run, and a network for its tensors, if it is of this set and these settings."""
+    run = read_run(checkpoint)
+    if changed := conflicts(asked, run.recipe):
+        settings = ", ".join(f"{name} {getattr(run.recipe, name)}" for name in changed)
+        raise InputError(f"a run resumes with its own settings, and this one has {settings}")
+    started_on = run.info.data_fingerprint, run.set_classes or [c.name for c in run.info.classes]
+    if started_on != (dataset.fingerprint(), [c.name for c in dataset.labels.classes]):
+        raise InputError(f"the run in {checkpoint.parent} was started on other frames or classes")
+    return create_model(run.info.architecture, len(run.info.classes), **run.info.options), run
