@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from usvs_ext.core.model_info import UNKNOWN
+from usvs_ext.core.model_info import MARITIME_CLASSES, UNKNOWN
 from usvs_ext.data.labels import Labels
 from usvs_ext.data.samples import Labelled, Sample
 from usvs_ext.data.synthetic.staging import restage
@@ -18,6 +18,8 @@ from usvs_ext.media.pictures import Pixels
 from usvs_ext.training.augment import change_light, change_view
 from usvs_ext.training.blinding import BLIND, blind
 from usvs_ext.training.checkpoint import Run
+from usvs_ext.training.completion import renamed
+from usvs_ext.training.drawn_views import REHEARSED, drawn_view
 from usvs_ext.training.losses import obstacle_weights
 from usvs_ext.training.sampling import Chances, draw_order
 from usvs_ext.training.team import Team
@@ -26,6 +28,8 @@ Batch = tuple[Tensor, Tensor, Tensor, Tensor]
 """(N, H, W, 3) pictures in 0–1, their labels, and each pixel's weight and blindness."""
 BLIND_WEIGHT = 0.3
 """A blind pixel is also taught as an obstacle, for programs that read only the largest logit."""
+REHEARSED_SHARE = 0.2
+"""Of a guarded run's pictures, which give way to drawn ones."""
 
 
 @dataclass(frozen=True)
@@ -38,9 +42,8 @@ class Pictures:
 
     def read(self, index: int) -> tuple[Pixels, Pixels]:
         read = self.samples[index].read(self.labels)
-        return read.picture, self.complete(
-            self.samples[index], read
-        ) if self.complete else read.mask
+        mask = self.complete(self.samples[index], read) if self.complete else read.mask
+        return read.picture, mask
 
 
 @dataclass
@@ -59,10 +62,15 @@ class _Augmented(Dataset[Batch]):
             np.random.default_rng([recipe.seed, self.epoch, index]),
             recipe.is_strong_at(self.epoch),
         )
-        picture, mask = change_view(
-            *self.pictures.read(index), recipe.size_at(self.epoch), rng, strong
-        )
         classes = self.run.info.classes
+        if recipe.guarded and rng.random() < REHEARSED_SHARE:
+            picture, mask = drawn_view(int(rng.choice(REHEARSED)))
+            mask = renamed(mask, MARITIME_CLASSES, classes)
+            if len(self.run.info.obstacle_ids()) > 1:  # and a drawn thing is of no one kind
+                mask[np.isin(mask, self.run.info.obstacle_ids())] = UNKNOWN
+        else:
+            picture, mask = self.pictures.read(index)
+        picture, mask = change_view(picture, mask, recipe.size_at(self.epoch), rng, strong)
         if recipe.augmentation == "staged":
             picture, mask = restage(picture, mask, classes, rng)
         lit, weights = change_light(picture, rng, strong), obstacle_weights(mask, classes)

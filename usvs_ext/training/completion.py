@@ -51,7 +51,7 @@ def complete(
 ) -> Pixels:
     """The sample's mask in the ``trained`` classes. ``seen`` is the model's, in its ``known``."""
     mask, seen = (
-        _renamed(m, classes, trained) for m, classes in ((sample.mask, own), (seen, known))
+        renamed(m, classes, trained) for m, classes in ((sample.mask, own), (seen, known))
     )
     seen = np.asarray(cv2.resize(seen, mask.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT))
     if sample.boxes is not None:
@@ -66,7 +66,7 @@ def complete(
     return mask
 
 
-def _renamed(mask: Pixels, classes: Sequence[ClassInfo], trained: Sequence[ClassInfo]) -> Pixels:
+def renamed(mask: Pixels, classes: Sequence[ClassInfo], trained: Sequence[ClassInfo]) -> Pixels:
     """Each class becomes its namesake, or else the first of its role."""
     table = np.full(256, UNKNOWN, np.uint8)
     for i, c in enumerate(classes):
