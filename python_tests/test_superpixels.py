@@ -80,6 +80,28 @@ def test_mask(cpu_device):
     assert 30 < labels.max() < 70
 
 
+@pytest.mark.parametrize("connected", [True, False])
+@pytest.mark.parametrize("start", [0, 1])
+def test_a_thin_mask_gets_about_the_number_asked_for(connected, start):
+    y, x = np.mgrid[:256, :256]
+    for inside in (y % 64 < 3, abs(x - y) < 3, abs(np.hypot(x - 128, y - 128) - 100) < 3):
+        labels = slic(PHOTO, 20, mask=inside, enforce_connectivity=connected, start_label=start)
+        assert np.unique(labels).tolist() == list(range(start - 1, labels.max() + 1))
+        assert 14 <= labels.max() + 1 - start <= 30
+
+
+def test_what_the_mask_leaves_out_may_be_nan():
+    inside = np.tri(256, dtype=bool)
+    spoiled = np.where(inside[..., None], PHOTO / 255, np.nan)
+    assert np.array_equal(slic(spoiled, 100.0, mask=inside), slic(PHOTO, 100, mask=inside))
+
+
+def test_a_faint_picture_is_stretched():
+    disc = np.hypot(*(np.mgrid[:128, :128] - 60)) < 37
+    labels = slic(np.dstack([100 + 10 * disc] * 3).astype(np.uint8), 30)
+    assert not set(labels[disc]) & set(labels[~disc])
+
+
 def test_without_connectivity_labels_are_cells(cpu_device):
     labels = slic(PHOTO, 100, enforce_connectivity=False)
     assert labels.min() >= 1 and labels.max() <= 100 < pieces(labels)

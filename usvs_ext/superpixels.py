@@ -1,7 +1,7 @@
 """SLIC superpixels for NumPy pictures, with scikit-image's argument names. Needs no torch."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from usvs_ext.core.errors import InputError
 from usvs_ext.core.slic_plan import MAX_SEGMENTS, SlicPlan, plan_slic
 
 __all__ = ["slic"]
+GRID_TRIES, NEAR_ENOUGH = 5, 0.25
 
 
 def slic(
@@ -37,23 +38,50 @@ def slic(
     height, width, channels = pixels.shape
     if start_label not in (0, 1):
         raise InputError(f"start_label must be 0 or 1, got {start_label}")
-    inside = None
-    if mask is not None:
-        inside = np.asarray(mask, bool).view(np.uint8)
-        if inside.shape != (height, width):
-            raise InputError(f"mask has shape {inside.shape}, but the picture {(height, width)}")
-        if n_segments <= MAX_SEGMENTS and inside.any():  # n_segments counts those inside the mask
-            n_segments = min(n_segments * inside.size // int(inside.sum()), MAX_SEGMENTS)
-    plan = plan_slic(
-        height,
-        width,
-        n_segments,
-        compactness * (100 if channels == 1 else 1),
-        max_num_iter,
-        min_size_factor if enforce_connectivity else None,
-        start_label,
-    )
-    return _label_pixels(_blur(_to_uint8(pixels), sigma), plan, inside)
+    if isinstance(n_segments, float) and n_segments.is_integer():
+        n_segments = int(n_segments)
+
+    def plan_for(cells: int) -> SlicPlan:
+        merging = min_size_factor if enforce_connectivity else None
+        scaled = compactness * (100 if channels == 1 else 1)
+        return plan_slic(height, width, cells, scaled, max_num_iter, merging, start_label)
+
+    plan = plan_for(n_segments)
+    if mask is None:
+        return _label_pixels(_blur(_stretched(pixels), sigma), plan, None)
+    inside = np.asarray(mask, bool)
+    if inside.shape != (height, width):
+        raise InputError(f"mask has shape {inside.shape}, but the picture {(height, width)}")
+    if not inside.any():
+        return np.full(inside.shape, start_label - 1, np.int32)
+    pixels = np.where(inside[..., None], pixels, pixels[inside][0])  # the rest may be NaN
+    return _label_inside(_blur(_stretched(pixels), sigma), inside, n_segments, plan_for)
+
+
+def _label_inside(
+    pixels: NDArray[np.uint8],
+    inside: NDArray[np.bool_],
+    n_segments: int,
+    plan_for: Callable[[int], SlicPlan],
+) -> NDArray[np.int32]:
+    """About ``n_segments`` labels with no gaps. A thin mask needs a few tries to find its grid."""
+    (rows, columns), (height, width) = np.nonzero(inside), inside.shape
+    cells, least_miss = n_segments * inside.size / len(rows), math.inf
+    for _ in range(GRID_TRIES):
+        plan = plan_for(min(math.ceil(cells), MAX_SEGMENTS))
+        places = rows * plan.rows // height * plan.columns + columns * plan.columns // width
+        touched = np.count_nonzero(np.bincount(places)) / (plan.rows * plan.columns)
+        filled = len(rows) / inside.size / touched  # of a cell that the mask touches
+        plan = plan._replace(min_size=math.ceil(plan.min_size * filled))
+        labels = _label_pixels(pixels, plan, inside.view(np.uint8))
+        used, ranks = np.unique(labels[inside], return_inverse=True)
+        labels[inside] = ranks + plan.first_label
+        if (miss := abs(len(used) / n_segments - 1)) < least_miss:
+            best, least_miss = labels, miss
+        if miss <= NEAR_ENOUGH or inside.all():
+            break
+        cells *= n_segments / len(used)
+    return best
 
 
 def _label_pixels(
@@ -78,16 +106,15 @@ def _channels_last(image: NDArray[Any], channel_axis: int | None) -> NDArray[Any
     )
 
 
-def _to_uint8(pixels: NDArray[Any]) -> NDArray[np.uint8]:
-    if pixels.dtype == np.uint8:
-        return pixels
-    if pixels.dtype.kind != "f" and pixels.dtype.name != "uint16":
+def _stretched(pixels: NDArray[Any]) -> NDArray[np.uint8]:
+    """From its darkest value to its lightest, as scikit-image has it."""
+    if pixels.dtype.kind != "f" and pixels.dtype.name not in ("uint8", "uint16"):
         raise InputError(f"expected a uint8, uint16 or float picture, got {pixels.dtype}")
     low, high = float(pixels.min()), float(pixels.max())
-    if pixels.dtype.kind == "f":
-        if not -1e-3 <= low <= high <= 1.001:
-            raise InputError(f"a float picture must be in the range 0–1, got {low:g} to {high:g}")
-        low, high = 0, 1
+    if pixels.dtype.kind == "f" and not -1e-3 <= low <= high <= 1.001:
+        raise InputError(f"a float picture must be in the range 0–1, got {low:g} to {high:g}")
+    if pixels.dtype == np.uint8 and (low, high) == (0, 255):
+        return pixels
     scaled = np.subtract(pixels, low, dtype=np.float32)
     scaled *= 255 / (high - low or 1)
     return np.rint(scaled, out=scaled).astype(np.uint8)
