@@ -17,7 +17,7 @@ GRID_TRIES, NEAR_ENOUGH = 5, 0.25
 
 def slic(
     image: ArrayLike,
-    n_segments: int = 100,
+    n_segments: float = 100,
     compactness: float = 10.0,
     max_num_iter: int = 10,
     sigma: float | Sequence[float] = 0,
@@ -38,8 +38,9 @@ def slic(
     height, width, channels = pixels.shape
     if start_label not in (0, 1):
         raise InputError(f"start_label must be 0 or 1, got {start_label}")
-    if isinstance(n_segments, float) and n_segments.is_integer():
-        n_segments = int(n_segments)
+    if not float(n_segments).is_integer():
+        raise InputError(f"n_segments must be a whole number, got {n_segments}")
+    n_segments = int(n_segments)
 
     def plan_for(cells: int) -> SlicPlan:
         merging = min_size_factor if enforce_connectivity else None
