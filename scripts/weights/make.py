@@ -37,14 +37,12 @@ REAL = {"mastr": 1, "boats": 2, "open-sea": 0.7, "dry": 1.5, "surroundings": 2}
 SETS = {
     "small": Mix(range(8000), REAL, is_small=True),
     "whole": Mix(range(8000, 12_200), REAL | {"mastr": 2, "boats": 1, "surroundings": 1}, False),
-    "fresh": Mix(range(12_200, 17_700), REAL | {"mastr": 3, "boats": 1, "dry": 2}, False),
 }
 STAGES = {
     # Most is learnt at half size, where a picture costs a third as much.
     "small": ("small", "--size 192x256 --epochs 7"),
-    "whole": ("whole", "--size 384x512 --epochs 3 --learning-rate 0.0015"),
-    "longer": ("fresh", "--size 384x512 --epochs 3 --learning-rate 0.0012"),
-    "last": ("fresh", "--size 384x512 --epochs 1 --learning-rate 0.0005 --seed 1"),
+    "whole": ("whole", "--size 384x512 --epochs 1 --learning-rate 0.0015"),
+    "longer": ("whole", "--size 384x512 --epochs 2 --learning-rate 0.0013"),
 }
 """Each one's set and options. The bundled weights are the mean of the last two."""
 SHIPPED = {

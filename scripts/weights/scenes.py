@@ -94,15 +94,6 @@ def _under_way(materials: Materials, rng: Generator) -> Labelled:
     return _with_traffic(scene, crowding=1.2, deck=0.6)
 
 
-def _low_down(materials: Materials, rng: Generator) -> Labelled:
-    """From a small boat, whose nearest waves are as large as any obstacle."""
-    scene = _water(materials, rng, gulf=2, sea=2, harbour=3)
-    if rng.random() < 0.7:
-        scene.far_shore()
-    scene.swell()
-    return _with_traffic(scene, crowding=0.6, deck=0.1)
-
-
 def _moorings(materials: Materials, rng: Generator) -> Labelled:
     """Many small things at once, as each fills so little of a picture. Some are on dark water."""
     scene = _water(materials, rng, gulf=3, sea=3, harbour=2)
@@ -142,13 +133,4 @@ def _restaged(materials: Materials, rng: Generator) -> Labelled:
     return restage(*view, MARITIME_CLASSES, rng)
 
 
-KINDS = {
-    _canal: 30,
-    _quay: 9,
-    _under_way: 14,
-    _low_down: 10,
-    _moorings: 14,
-    _gale: 7,
-    _aground: 8,
-    _restaged: 8,
-}
+KINDS = {_canal: 30, _quay: 10, _under_way: 14, _moorings: 24, _gale: 7, _aground: 8, _restaged: 7}

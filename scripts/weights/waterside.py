@@ -132,23 +132,6 @@ class Waterside(Stage):
         sheen = (body + (sheen - body) * share) * rng.uniform(0.9, 1.3)
         blend(self.color, sheen, _soft(cv2.erode(self.water, np.ones((3, 3)))))
 
-    def swell(self) -> None:
-        """Glossy waves from just above them, each of which mirrors another part of the scene."""
-        rng, (u, v) = self.rng, self._ground(self.rng.uniform(0.06, 0.25))
-        scale = log_uniform(rng, 0.8, 4)
-        along = v * scale * rng.uniform(0.6, 1.6)
-        slope, sway = (fractal_noise(rng, u * scale, along, 3, rng.uniform(0.2, 0.5)) for _ in "yx")
-        below = (self.y - self.line).clip(0)
-        reach = below.clip(max=0.4 * self.height) * log_uniform(rng, 0.25, 1.2)
-        rows = (self.line - 1 - np.abs(0.7 * below + reach * slope)).clip(0)
-        seen = _sample(self.color, self.x + 0.3 * reach * sway, rows)
-        body = np.float32(pick(rng, MURKS) if rng.random() < 0.5 else (25, 85, 105))
-        share = (rng.uniform(0.35, 0.85) - slope * rng.uniform(0.05, 0.25)).clip(0.05, 1)
-        glossy = cv2.GaussianBlur(
-            body + (seen - body) * share[..., None], (0, 0), rng.uniform(0.6, 2)
-        )
-        blend(self.color, glossy.astype(np.float32), _soft(self.water) * rng.uniform(0.7, 1))
-
     def _ground(self, steepness: float) -> tuple[Field, Field]:
         """Where each pixel lies on a level plane."""
         distance = 1 / ((self.y - self.horizon).clip(0) / self.height + steepness)
