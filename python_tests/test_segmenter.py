@@ -53,6 +53,20 @@ def test_accuracy_on_other_waters(public_data):
 
 
 @pytest.mark.realdata
+@pytest.mark.parametrize("name", ["dasha", "tampere", "usvinland"])
+def test_walls_and_decks_of_other_waters_are_not_water(segment, public_data, name):
+    report = evaluate(public_data / "waters" / name, segment, classes="not water,water")
+    scores = report["scores"]["after_recoloring"]
+    assert scores["unsafe_frames"] <= 10 and scores["classes"]["water"]["iou"] >= 88
+
+
+@pytest.mark.realdata
+def test_dry_land_is_not_water(segment, public_data):
+    held_out = sorted((public_data / "photos" / "dry").iterdir())[::8]
+    assert np.mean([(segment(path).mask == 1).mean() > 0.05 for path in held_out]) < 0.13
+
+
+@pytest.mark.realdata
 def test_real_frames_are_not_taken_for_a_covered_lens(public_data):
     folders = ("mastr/val/images", "intcatch/val/images", "sequence")
     paths = [

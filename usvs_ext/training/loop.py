@@ -130,11 +130,15 @@ def _start_files(out: Path, run: Run, model: Network) -> None:
 def _finish_epoch(
     out: Path, run: Run, model: Network, dataset: Dataset, validation: Sequence[Sample], row: Row
 ) -> None:
-    scores, cells = validate(model, run.info, validation, dataset.labels)
-    row |= scores | (guard.check(model, run.info) if run.start else {})
-    run.history.append({key: round(value, 5) for key, value in row.items()})
+    info, checked = run.info, {}
+    if run.start:
+        model = guard.part_way(model, out / START) if run.start_is_candidate else model
+        checked = guard.check(model, info, run.start)
+        info = replace(info, sensitivity=checked["sensitivity"])
+    scores, cells = validate(model, info, validation, dataset.labels)
+    run.history.append({key: round(value, 5) for key, value in (row | scores | checked).items()})
     if best_row(run) is run.history[-1]:
-        save_model(model, run.info, out / BEST)
+        save_model(model, info, out / BEST)
     if best_row(run) in (run.history[-1], None):
         write_sheet(out / "samples.png", cells, 4)
     write_logs(out, run.history)

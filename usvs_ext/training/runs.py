@@ -41,6 +41,9 @@ def fresh_run(
     pictures = (sample.read(dataset.labels).picture for sample in spread(training, PRUNING_FRAMES))
     model, info = first_model(recipe, classes, name, pictures)
 
+    if recipe.guarded and source:
+        info = replace(info, sensitivity=read_model_info(source).sensitivity)
+
     names, run_given = _as_stored(given)
     run = Run(recipe, replace(info, data_fingerprint=dataset.fingerprint(), data_classes=names))
     run.classes_given = run_given

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from PIL import Image
 
 from usvs_ext.core.model_info import ModelInfo
@@ -23,18 +24,25 @@ SHOWN = 6
 Row = dict[str, float]
 
 
-def masks_by(model: Network, info: ModelInfo, coarse: bool = False) -> Callable[[Pixels], Pixels]:
-    """From a picture to its mask before recolouring: if ``coarse``, at half the input's size."""
+def logits_by(model: Network, info: ModelInfo) -> Callable[[Pixels], NDArray[np.float32]]:
+    """From a picture to its logits at the network's stride."""
     device = next(model.parameters()).device
     folded, prepare = fold_for_inference(model), Preparation(info).to(device)
-    small = np.empty((info.size[0] // 2, info.size[1] // 2, 0), np.uint8)
 
     @torch.no_grad()
-    def mask_of(picture: Pixels) -> Pixels:
-        scores = folded.scores(prepare(torch.from_numpy(picture).to(device)))
-        return stages.decide(scores[0].cpu().numpy(), small if coarse else picture, None, info)
+    def logits_of(picture: Pixels) -> NDArray[np.float32]:
+        return folded.scores(prepare(torch.from_numpy(picture).to(device)))[0].cpu().numpy()
 
-    return mask_of
+    return logits_of
+
+
+def masks_by(model: Network, info: ModelInfo, coarse: bool = False) -> Callable[[Pixels], Pixels]:
+    """From a picture to its mask before recolouring: if ``coarse``, at half the input's size."""
+    logits_of = logits_by(model, info)
+    small = np.empty((info.size[0] // 2, info.size[1] // 2, 0), np.uint8)
+    return lambda picture: stages.decide(
+        logits_of(picture), small if coarse else picture, None, info
+    )
 
 
 def validate(
