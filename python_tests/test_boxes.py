@@ -58,9 +58,44 @@ def test_an_empty_yolo_file_is_an_empty_sea_and_a_missing_one_is_no_label(tmp_pa
         save(tmp_path / f"{name}.jpg", scene(0).picture)
     (tmp_path / "a.txt").write_text("0 0.5 0.5 0.1 0.1\n")
     (tmp_path / "b.txt").write_text("")
+    (tmp_path / "notes.json").write_text('{"categories": []}')  # Label Studio's, and no COCO file
     assert [len(sample.boxes) for sample in read(tmp_path)[1]] == [1, 0]
     (tmp_path / "b.txt").write_text("0 48 32 10 6\n")
     with pytest.raises(InputError, match=r"b\.txt.*shares from 0 to 1"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize("layout", ["images/{}/a.jpg", "obj_{}_data/a.jpg"])
+def test_cvats_subsets_are_the_splits(tmp_path, layout):
+    (tmp_path / "annotations").mkdir()
+    for subset in ("Train", "Validation"):
+        picture = tmp_path / layout.format(subset)
+        save(picture, scene(0).picture)
+        if layout.startswith("obj"):
+            picture.with_suffix(".txt").write_text(BOX_EXPORTS["yolo"][2])
+        else:
+            (tmp_path / f"annotations/instances_{subset}.json").write_text(BOX_EXPORTS["coco"][2])
+    splits = open_dataset(tmp_path).splits
+    assert list(splits) == ["train", "val"] and "Validation" in splits["val"][0].picture
+
+
+@pytest.mark.parametrize(
+    ("form", "name", "text", "words"),
+    [
+        ("yolo", "train/labels/b.txt", "", "picture is missing"),
+        ("yolo", "train/labels/a.txt", "0 1.4 1.4 .1 .1", "outside the picture"),
+        ("yolo", "valid/images/b.jpg", "", "no labels"),
+        ("coco", "annotations/instances_b.json", '{"info": {', "not a whole COCO"),
+        ("mot", "img1/000003.jpg", "", "numbered 2 is missing"),
+    ],
+)
+def test_no_label_is_dropped_in_silence(tmp_path, form, name, text, words):
+    picture, *label = BOX_EXPORTS[form]
+    save(tmp_path / picture, scene(0).picture)
+    for path, content in (label, (name, text)):
+        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / path).write_text(content)
+    with pytest.raises(InputError, match=words):
         read(tmp_path)
 
 

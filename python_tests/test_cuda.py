@@ -169,7 +169,7 @@ def test_the_kernels_tests_need_only_torch_numpy_and_pytest():
             "worked and baseline and not san",
             *files,
         ],
-        env=os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+        env=os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""},
         capture_output=True,
         text=True,
     )

@@ -134,6 +134,7 @@ def check(
             *(100 * s.pixels[i] / s.pixels.sum() if s.pixels[i] else "absent" for s in splits),
         ]
         for i, name, role in kinds
+        if not any(s.boxes for s in splits)  # which say nothing of most pixels
     ]
     for key in ("frames", "model_labelled", "blended_pixels", "boxes"):
         rows.append([key.replace("_", " "), "", *(getattr(s, key) for s in splits)])

@@ -115,6 +115,7 @@ def _report(best: Path) -> None:
     if run.start:
         titles = {"miou": "mIoU", "check_found": "drawn small obstacles found"}
         titles["check_false_water"] = "% false water in drawn scenes"
+        titles["boxes_found"] = "% of boxes found"
         columns = {"at the start": run.start, "best": row or run.start, "last": run.history[-1]}
         rows = [
             [titles.get(k, k.replace("_", " ")), *(c[k] for c in columns.values())]

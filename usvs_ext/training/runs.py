@@ -33,7 +33,7 @@ def fresh_run(
     if not all(any(c.role == "water" for c in side) for side in (own, known)):
         recipe = replace(recipe, guarded=False)  # there is nothing in common to keep
     if dataset.labels.of_objects and not recipe.guarded:
-        raise InputError("boxes say nothing of the water, so they can only fine-tune a model")
+        raise InputError("boxes say nothing of the water: they can only fine-tune in a guarded run")
     classes = own
     if recipe.guarded:
         classes = known if dataset.labels.of_objects else classes_to_train(own, known)

@@ -60,8 +60,10 @@ def draw_objects(
         raise InputError(f"it was drawn on {drawn_on}, but its picture is {size[1]}x{size[0]}")
     objects = [one for one in annotated.objects if one.name not in (IGNORE_LABEL, *IGNORED_NAMES)]
     boxes = np.reshape([one.box for one in objects], (-1, 4)) * np.tile(scale, 2)
-    if not (np.abs(boxes) < MAX_COORDINATE).all() or (boxes[:, 2:] < boxes[:, :2]).any():
-        raise InputError("a box is inside out, or far outside the picture")
+    is_outside = (boxes[:, :2] > size[::-1]).any() or (boxes[:, 2:] < 0).any()
+    is_inside_out = (boxes[:, 2:] < boxes[:, :2]).any()
+    if is_outside or is_inside_out or not (np.abs(boxes) < MAX_COORDINATE).all():
+        raise InputError("a box is inside out, or outside the picture")
     mask, ids = np.full(size, UNKNOWN, np.uint8), {c.name: i for i, c in enumerate(labels.classes)}
     if labels.of_objects:
         for one in objects:
@@ -74,7 +76,8 @@ def draw_objects(
     # These formats have no order, so obstacles go on top.
     for one in sorted(objects, key=lambda one: labels.classes[ids[one.name]].role == "obstacle"):
         mask[_stencil(one, size, scale)] = ids[one.name]
-    return with_the_rest(mask, mask == UNKNOWN, labels.classes) if objects else mask, None
+    has_water = any(labels.classes[ids[one.name]].role == "water" for one in objects)
+    return with_the_rest(mask, mask == UNKNOWN, labels.classes) if has_water else mask, None
 
 
 def _stencil(one: Annotation, size: tuple[int, ...], scale: np.ndarray) -> NDArray[np.bool_]:

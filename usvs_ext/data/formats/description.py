@@ -60,6 +60,8 @@ def read_description(path: Path) -> Description:
 
 
 def _parse(document: Any, folder: Path) -> Description:
+    if isinstance(document, dict) and document.keys() & {"nc", "names", "categories"}:
+        raise InputError("this is a box tool's own file: give the folder of its export")
     _check_keys(
         document, [*_PART_KEYS, *SPLITS, "format_version", "mask_suffix", "classes", "ignore"]
     )

@@ -87,13 +87,24 @@ def _object_parts(data: Path) -> dict[str, Part] | None:
     splits = {
         split: folder
         for split, names in SPLIT_FOLDERS.items()
-        if (folder := _child(data, *names) or _child(_child(data, "images"), *names))
+        if (
+            folder := _child(data, *names, *(f"obj_{name}_data" for name in names))
+            or _child(_child(data, "images"), *names)
+        )
     }
     if any(_part(folder) for folder in (data, *splits.values())):
         return None
     parts = {
         split: Part(objects=folder) for split, folder in splits.items() if read_objects(folder)
     }
+    for split in splits.keys() - parts.keys() - {"test"}:  # a test may have no labels
+        if parts and list_files(splits[split], PICTURE_SUFFIXES):
+            raise InputError(f"{splits[split]} has pictures, but no labels")
+    if pictures := _child(data, "jpegimages"):
+        lists = _child(_child(data, "imagesets"), "main")
+        for split, names in SPLIT_FOLDERS.items():
+            if listed := _child(lists, *(f"{name}.txt" for name in names)):
+                parts[split] = Part(objects=pictures, list=listed)
     return parts or ({WHOLE: Part(objects=data)} if read_objects(data) else None)
 
 

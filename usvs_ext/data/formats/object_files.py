@@ -1,6 +1,8 @@
 """Finding and reading the box tools' files: COCO, Pascal VOC's XML, MOT and YOLO."""
 
+import glob
 import json
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -19,6 +21,9 @@ from usvs_ext.data.labels import plain_name
 from usvs_ext.media.pictures import PICTURE_SUFFIXES
 
 MAX_BYTES = 256 << 20
+COCO_KEYS = re.compile(rb'"(annotations|licenses)"\s*:')
+COCO_NAMES = re.compile(r"coco|^instances_|^result\.")
+"""Either shows a COCO file, even one that is cut off."""
 YOLO_NAMES = ("data.yaml", "classes.txt", "obj.names")
 
 
@@ -30,7 +35,7 @@ def read_objects(folder: Path, names_from: Sequence[Path] = ()) -> Found:
         lambda: _coco(folder, pictures),
         lambda: _voc(folder, pictures),
         lambda: _mot(folder),
-        lambda: _yolo(pictures, [folder, *names_from]),
+        lambda: _yolo(folder, pictures, names_from),
     ]
     return next(filter(None, (read() for read in readers)), {})
 
@@ -47,7 +52,9 @@ class _Pictures:
         stem = PureWindowsPath(stated).stem
         found = self._by_stem[stem] or self._by_stem[unquote(stem)]
         likeness = [sum(a == b for a, b in zip(p.parts[::-1], parts, strict=False)) for p in found]
-        if likeness.count(max(likeness, default=0)) != 1:
+        if not found:
+            raise InputError(f"its picture {parts[0]!r} is missing")
+        if likeness.count(max(likeness)) != 1:
             raise InputError(f"{len(found)} pictures are named {parts[0]!r}")
         return found[likeness.index(max(likeness))]
 
@@ -64,8 +71,10 @@ def _reading(path: Path, form: str) -> Iterator[None]:
 
 def _coco(folder: Path, pictures: _Pictures) -> Found:
     found: Found = {}
-    for path in list_files(folder, {".json"}):
-        if b'"annotations"' not in (data := read_bytes(path, MAX_BYTES)):
+    of_subset = (folder.parent.parent / "annotations").glob(f"*_{glob.escape(folder.name)}.json")
+    for path in list_files(folder, {".json"}) or sorted(of_subset):
+        data = read_bytes(path, MAX_BYTES)
+        if not (COCO_KEYS.search(data) or COCO_NAMES.search(path.name)):
             continue
         with _reading(path, "COCO"):
             document, objects = json.loads(data), defaultdict(list)
@@ -114,7 +123,8 @@ def _unpacked(text: str) -> tuple[int, ...]:
 
 def _voc(folder: Path, pictures: _Pictures) -> Found:
     found: Found = {}
-    for path in list_files(folder, {".xml"}):
+    apart = folder.with_name("Annotations") if folder.name == "JPEGImages" else folder
+    for path in list_files(apart if apart.is_dir() else folder, {".xml"}):
         with _reading(path, "Pascal VOC"):
             root = ElementTree.fromstring(read_bytes(path, MAX_BYTES))
             if root.tag != "annotation":
@@ -143,16 +153,17 @@ def _number(node: ElementTree.Element, place: str) -> float:
 
 
 def _mot(folder: Path) -> Found:
-    """Each gt.txt goes with the pictures of its sequence, in order, counted from 1."""
+    """Each gt.txt goes with the pictures of its sequence, which are numbered from 0 or 1."""
     found: Found = {}
     for path in (path for path in list_files(folder, {".txt"}) if path.name == "gt.txt"):
         sequence = path.parents[1] if path.parent.name == "gt" else path.parent
         frames, objects = list_files(sequence, PICTURE_SUFFIXES), defaultdict(list)
         with _reading(path, "MOT"):
+            _require_unbroken(frames)
             for line in read_lines(path):
                 frame, _, left, top, width, height = map(float, line.split(",")[:6])
                 if not 1 <= frame <= len(frames):
-                    raise InputError(f"it has a frame {frame:g}, and {len(frames)} pictures")
+                    raise InputError(f"the picture of its frame {frame:g} is missing")
                 objects[frame].append(Annotation("object", (left, top, left + width, top + height)))
         found |= {
             frame: Annotated(str(path), tuple(objects[i])) for i, frame in enumerate(frames, 1)
@@ -160,7 +171,15 @@ def _mot(folder: Path) -> Found:
     return found
 
 
-def _yolo(pictures: _Pictures, folders: Sequence[Path]) -> Found:
+def _require_unbroken(frames: Sequence[Path]) -> None:
+    """A gap would move every later box onto another frame."""
+    numbers = [int(last[0]) for frame in frames if (last := re.search(r"\d+$", frame.stem))]
+    for expected, number in enumerate(numbers, min([1, *numbers])):
+        if number != expected:
+            raise InputError(f"the picture numbered {expected} is missing")
+
+
+def _yolo(folder: Path, pictures: _Pictures, names_from: Sequence[Path]) -> Found:
     found: Found = {}
     names = None
     for picture in pictures.paths:
@@ -171,11 +190,16 @@ def _yolo(pictures: _Pictures, folders: Sequence[Path]) -> Found:
             if p == "images"
         ]
         if path := next(filter(Path.is_file, [Path(*parts), *apart[-1:]]), None):
-            names = _yolo_names(folders) if names is None else names
+            names = _yolo_names([folder, *names_from]) if names is None else names
             with _reading(path, "YOLO"):
                 rows = [list(map(float, line.split())) for line in read_lines(path)]
                 objects = tuple(_yolo_object(row, names) for row in rows if len(row) > 1)
                 found[picture] = Annotated(str(path), objects, (1, 1))
+    read = {Path(own.file) for own in found.values()}
+    for labels in {path.parent for path in read if "labels" in path.parts[-3:]}:
+        strays = {path for path in labels.glob("*.txt") if path.name not in YOLO_NAMES} - read
+        if strays:
+            raise InputError(f"{min(strays)}: its picture is missing")
     return found
 
 
