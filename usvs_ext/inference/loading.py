@@ -21,8 +21,9 @@ from usvs_ext.inference.pipeline import HostPipeline, Pipeline
 NATIVE_WINS_ON = ("avx2", "avx512")
 """With any other instruction set, our engine is timed against the library's as a model loads."""
 TIMED_RUNS = 3
-LOGIT_TOLERANCE = 0.02
-"""How far a GPU's logits may be from the CPU's, as a share of the largest."""
+LOGIT_TOLERANCE = 0.04
+"""How far a GPU's logits may be from the CPU's, as a share of the largest. Half precision alone
+moves the bundled model's by up to half of that."""
 
 log = logging.getLogger(__name__)
 
