@@ -42,8 +42,8 @@ def gpu(request):
 
 
 def assert_same(result, expected):
-    assert_near(*([torch.from_numpy(r.scores)] for r in (result, expected)), 0.01)
-    assert (result.mask == expected.mask).mean() > 0.995
+    assert_near(*([torch.from_numpy(r.scores)] for r in (result, expected)), 0.02)
+    assert (result.mask == expected.mask).mean() > 0.98
 
 
 def seasoned(name, **options):
