@@ -47,7 +47,8 @@ void thin_conv(const Context& context, const Tensor& x, const Tensor& weight, co
   const int64_t bands = ceil_div(x.h, band_rows), cost = 4 * band_rows * x.w * x.c * out.c;
   parallel_for(context, x.n * bands, cost, [&](int64_t begin, int64_t end) {
     for (int64_t item = begin; item < end; ++item) {
-      const int64_t n = item / bands, top = item % bands * band_rows, rows = lesser(band_rows, x.h - top);
+      const int64_t n = item / bands, top = item % bands * band_rows,
+                    rows = lesser(band_rows, x.h - top);
       const Band in(x, x.c, rows), result(x, out.c, rows);
       in.load_rows(x.channels(n, 0, x.c), top, top - kMargin, top + rows + kMargin);
       for (int64_t o = 0; o < out.c; ++o) {
