@@ -11,7 +11,7 @@ import typer
 from usvs_ext.cli import data
 from usvs_ext.cli.common import printable
 from usvs_ext.cli.deploy import benchmark, export
-from usvs_ext.cli.evaluate import evaluate
+from usvs_ext.cli.evaluate import evaluate, submission
 from usvs_ext.cli.info import info
 from usvs_ext.cli.predict import attitude, demo, predict
 from usvs_ext.cli.ros import ros
@@ -31,7 +31,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (predict, demo, attitude, ros, train, evaluate, export, benchmark, info):
+for command in (predict, demo, attitude, ros, train, evaluate, submission, export, benchmark, info):
     app.command()(command)
 app.add_typer(data.app, name="data")
 

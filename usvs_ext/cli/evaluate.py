@@ -10,6 +10,7 @@ import typer
 from usvs_ext.cli.common import (
     Classes,
     Data,
+    Out,
     print_joined,
     print_table,
     progress_bar,
@@ -60,8 +61,22 @@ def evaluate(
         _print_report(report)
 
 
+@with_settings
+def submission(
+    data: Annotated[Path, typer.Argument(help="MODS, or a split of LaRS.")],
+    out: Out,
+    settings: ModelSettings,
+) -> None:
+    """Write masks for the official evaluator of MODS or LaRS."""
+    from usvs_ext.evaluation.submission import write_submission
+
+    with progress_bar() as on_step:
+        count = write_submission(data, out, settings.segmenter(), on_step)
+    print(f"Wrote {count} masks to {out}")
+
+
 def _print_report(report: dict[str, Any]) -> None:
-    print(f"{report['frames']} frames, split {report['split']}")
+    print(f"{report['frames']} frames,", report.get("protocol") or f"split {report['split']}")
     if count := report.get("model_labelled_frames"):
         print(f"{count} are model-labelled and unedited: on those, this is agreement, not accuracy")
     stages = {stage.replace("_", " "): scores for stage, scores in report["scores"].items()}
@@ -69,10 +84,13 @@ def _print_report(report: dict[str, Any]) -> None:
     print_joined(report.get("joined", {}))
     if points := [{"sensitivity": f"{p['sensitivity']:+g}"} | _summary(p) for p in report["curve"]]:
         print_table(list(points[0]), [list(point.values()) for point in points])
-    if "joined" not in report:  # a set of boxes
-        return print_table(
-            ["worst frames", "boxes missed"], [list(w.values()) for w in report["worst"]]
-        )
+    if "joined" in report:
+        _print_pixel_scores(stages, report["worst"])
+    elif "worst" in report:
+        print_table(["worst frames", "boxes missed"], [list(w.values()) for w in report["worst"]])
+
+
+def _print_pixel_scores(stages: dict[str, dict[str, Any]], worst: list[dict[str, Any]]) -> None:
     for stage, scores in stages.items():
         rows = [
             [name, *(v if own["iou"] is not None else "absent" for v in own.values())]
@@ -86,7 +104,7 @@ def _print_report(report: dict[str, Any]) -> None:
         print_table(["true \\ predicted", *scores["classes"], "unknown"], rows)
     print_table(
         ["worst frames", "small obstacles missed", "% wrong"],
-        [[w["name"], w["small_obstacles_missed"], 100 * w["wrong_share"]] for w in report["worst"]],
+        [[w["name"], w["small_obstacles_missed"], 100 * w["wrong_share"]] for w in worst],
     )
 
 
@@ -97,6 +115,8 @@ def print_summaries(columns: dict[str, dict[str, Any]]) -> None:
 
 
 def _summary(scores: dict[str, Any]) -> dict[str, Any]:
+    if "tp" in scores:  # a public benchmark's
+        return {key.replace("_", " "): scores[key] for key in scores if key != "sensitivity"}
     if boxes := scores.get("boxes"):
         return {
             "boxes found": "{found} of {total}".format(**boxes),

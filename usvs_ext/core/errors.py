@@ -10,6 +10,7 @@ EXTRAS = {
     **dict.fromkeys(("pymavlink", "serial"), "mavlink"),
     "aiohttp": "view",
     "rosbags": "bags",
+    "scipy": "matlab",
     **dict.fromkeys(("torch", "timm", "safetensors", "tensorboard", "onnxscript"), "torch"),
 }
 """The libraries that prediction can do without, and the extra that brings each."""

@@ -9,10 +9,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from usvs_ext.core.boxes import Boxes
 from usvs_ext.core.errors import InputError
 from usvs_ext.core.files import list_files, read_lines
 from usvs_ext.core.model_info import UNKNOWN, ClassInfo
-from usvs_ext.data.formats.annotations import Annotated, Boxes, draw_objects
+from usvs_ext.data.formats.annotations import Annotated, draw_objects
 from usvs_ext.data.formats.description import Part
 from usvs_ext.data.formats.labelme import LabelmeFile, find_labelme_files
 from usvs_ext.data.formats.object_files import read_objects

@@ -1,6 +1,5 @@
 """Scoring a mask against boxes, which say where obstacles are and nothing of the rest."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -8,17 +7,18 @@ from typing import Any
 import cv2
 import numpy as np
 
+from usvs_ext.core.boxes import Boxes, window_of
 from usvs_ext.core.model_info import ClassInfo
-from usvs_ext.data.formats.annotations import Boxes
 from usvs_ext.evaluation.obstacles import FOUND_SHARE, grow
 from usvs_ext.media.masks import with_role
 from usvs_ext.media.pictures import Pixels
 
 
-def window_of(box: Sequence[float]) -> tuple[slice, slice]:
-    """Every pixel that a box touches."""
-    left, top, right, bottom = box
-    return np.s_[int(top) : math.ceil(bottom), int(left) : math.ceil(right)]
+def count_boxes(boxes: Boxes, obstacle: Pixels, water: Pixels) -> Counter[str]:
+    """One frame's ``total`` of boxes, those ``found``, and its ``false`` pieces."""
+    feet = ((left, (top + bottom) / 2, right, bottom) for left, top, right, bottom in boxes)
+    found = sum(bool(obstacle[window_of(foot)].mean() >= FOUND_SHARE) for foot in feet)
+    return Counter(found=found, total=len(boxes), false=_false_pieces(boxes, obstacle, water))
 
 
 class BoxScores:
@@ -32,12 +32,9 @@ class BoxScores:
         obstacle, water = (
             with_role(predicted, self.classes, role) for role in ("obstacle", "water")
         )
-        feet = ((left, (top + bottom) / 2, right, bottom) for left, top, right, bottom in boxes)
-        found = sum(bool(obstacle[window_of(foot)].mean() >= FOUND_SHARE) for foot in feet)
-        self.counts.update(
-            found=found, total=len(boxes), false=_false_pieces(boxes, obstacle, water)
-        )
-        return len(boxes) - found
+        counts = count_boxes(boxes, obstacle, water)
+        self.counts.update(counts)
+        return counts["total"] - counts["found"]
 
     def to_dict(self) -> dict[str, Any]:
         boxes = {"found": self.counts["found"], "total": self.counts["total"]}

@@ -12,8 +12,10 @@ import numpy as np
 from usvs_ext.media.pictures import Pixels
 
 BASE_AREA = 256 * 256
-SMALL_AREAS, SURROUND, FOUND_SHARE, WATER_MARGIN = (4, 200), 3, 0.25, 5
-LARS_STATIC, LARS_DYNAMIC, LARS_FOUND_SHARE = 1, (11, 12, 13, 14, 15, 16, 17, 19), 0.7
+SMALL_AREAS = 4, 200
+SURROUND, WATER_MARGIN = 3, 5
+"""In pixels, at ``BASE_AREA``."""
+FOUND_SHARE = 0.25
 
 
 def grow(mask: Pixels, reach: int) -> Pixels:
@@ -21,11 +23,12 @@ def grow(mask: Pixels, reach: int) -> Pixels:
     return np.asarray(cv2.dilate(mask, np.ones((2 * reach + 1,) * 2, np.uint8)))
 
 
-def _open_water(water: Pixels, margin: int) -> Pixels:
+def open_water(water: Pixels, margin: int) -> Pixels:
+    """The water that is over ``margin`` pixels from anything else."""
     return 1 - grow(1 - water, margin)
 
 
-def _count_blobs(mask: Pixels) -> int:
+def count_blobs(mask: Pixels) -> int:
     left, top, width, height = cv2.boundingRect(mask)
     box = mask[top : top + height, left : left + width]
     return cv2.connectedComponents(box, connectivity=8)[0] - 1 if width else 0
@@ -37,7 +40,7 @@ class SmallObstacles:
     def __init__(self, obstacle: Pixels, water: Pixels, ignored: Pixels) -> None:
         scale = obstacle.size / BASE_AREA
         reach, margin = (max(1, round(n * math.sqrt(scale))) for n in (SURROUND, WATER_MARGIN))
-        self._open_water, self._pieces = _open_water(water, margin), []
+        self._open_water, self._pieces = open_water(water, margin), []
         _, first, _, rows = cv2.boundingRect(obstacle)
         self._band = band = np.s_[max(0, first - reach) : first + rows + reach]
         water, ignored = water[band], ignored[band]
@@ -58,26 +61,5 @@ class SmallObstacles:
         return Counter(
             small=len(shares),
             found=sum(bool(share >= FOUND_SHARE) for share in shares),
-            false_blobs=_count_blobs(predicted & self._open_water),
+            false_blobs=count_blobs(predicted & self._open_water),
         )
-
-
-def count_lars(panoptic: Pixels, water: Pixels, predicted: Pixels, right: Pixels) -> Counter[str]:
-    """One frame's counts for the LaRS benchmark. ``right`` is where the predicted class is true."""
-    static = (panoptic[..., 0] == LARS_STATIC).view(np.uint8)
-    dynamic = np.isin(panoptic[..., 0], LARS_DYNAMIC)
-    counts = Counter(lars_fp=_count_blobs(predicted & _open_water(water, 10)))
-    instances, claimed = panoptic.astype(np.int32) @ [1, 1 << 8, 1 << 16], predicted & (1 - static)
-    for instance in np.unique(instances[dynamic]):
-        piece = (instances == instance).view(np.uint8)
-        covered = np.count_nonzero(claimed & grow(piece, 3))
-        counts[
-            "lars_tp" if covered > LARS_FOUND_SHARE * np.count_nonzero(piece) else "lars_fn"
-        ] += 1
-    band = (
-        grow(static, 5) & grow(water, 5) & (static | water) & (1 - grow(dynamic.view(np.uint8), 3))
-    )
-    counts.update(
-        edge_pixels=int(np.count_nonzero(band)), edge_right=int(np.count_nonzero(band & right))
-    )
-    return counts

@@ -1,6 +1,5 @@
 """Every metric, pooled over a set."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +9,9 @@ import numpy as np
 from usvs_ext.core.model_info import UNKNOWN, ClassInfo
 from usvs_ext.evaluation.boundaries import Boundaries, boundary_f
 from usvs_ext.evaluation.confusion import Confusion
-from usvs_ext.evaluation.obstacles import SmallObstacles, count_lars
+from usvs_ext.evaluation.obstacles import SmallObstacles
+from usvs_ext.evaluation.percentages import percent, rounded
+from usvs_ext.evaluation.protocols import lars
 from usvs_ext.media.masks import with_role
 from usvs_ext.media.pictures import Pixels
 
@@ -35,7 +36,9 @@ class Scores:
     """Counts that frames add to."""
 
     def __init__(self, classes: Sequence[ClassInfo]) -> None:
-        self.classes, self.confusion, self.counts = classes, Confusion(len(classes)), Counter[str]()
+        self.classes = classes
+        self.confusion = Confusion(len(classes))
+        self.counts, self._lars = Counter[str](), Counter[str]()
 
     def add(self, truth: Truth, predicted: Pixels) -> tuple[int, float]:
         """Count a frame. Returns its small obstacles missed, and the share of it that is wrong."""
@@ -50,7 +53,7 @@ class Scores:
         self.counts.update(false_water=int(false_water), pixels=right.size)
         self.counts.update(unsafe_frames=int(is_unsafe), frames=1)
         if truth.panoptic is not None:
-            self.counts.update(count_lars(truth.panoptic, truth.water, claimed, right))
+            self._lars.update(lars.count(truth.panoptic, truth.water, claimed, right))
         wrong = 1 - int(np.count_nonzero(right | truth.ignored)) / right.size
         return counts["small"] - counts["found"], wrong
 
@@ -64,11 +67,11 @@ class Scores:
             "f1": confusion.f1(),
         }
         found: dict[str, Any] = {
-            "miou": _rounded(confusion.miou()),
-            "mpa": _rounded(float(np.nanmean(confusion.recall()))),
-            "boundary_f": _rounded(boundary_f(counts)),
+            "miou": rounded(confusion.miou()),
+            "mpa": rounded(float(np.nanmean(confusion.recall()))),
+            "boundary_f": rounded(boundary_f(counts)),
             "classes": {
-                c.name: {key: _rounded(values[i]) for key, values in columns.items()}
+                c.name: {key: rounded(values[i]) for key, values in columns.items()}
                 for i, c in enumerate(self.classes)
             },
             "confusion": confusion.counts.tolist(),
@@ -76,24 +79,8 @@ class Scores:
         if any(c.role == "water" for c in self.classes):
             found["small_obstacles"] = {"found": counts["found"], "total": counts["small"]}
             found["false_blobs"] = counts["false_blobs"]
-            found["false_water"] = _percent(counts["false_water"], counts["pixels"])
-            found["unsafe_frames"] = _percent(counts["unsafe_frames"], counts["frames"])
-        if "lars_fp" in counts:
-            tp, fp, fn = (counts[f"lars_{key}"] for key in ("tp", "fp", "fn"))
-            f1 = _percent(2 * tp, 2 * tp + fp + fn)
-            found["lars"] = {"tp": tp, "fp": fp, "fn": fn} | {
-                "precision": _percent(tp, tp + fp),
-                "recall": _percent(tp, tp + fn),
-                "f1": f1,
-                "water_edge_accuracy": _percent(counts["edge_right"], counts["edge_pixels"]),
-                "q": None if f1 is None else _rounded(confusion.miou() * f1 / 100),
-            }
+            found["false_water"] = percent(counts["false_water"], counts["pixels"])
+            found["unsafe_frames"] = percent(counts["unsafe_frames"], counts["frames"])
+        if self._lars:
+            found["lars"] = lars.summary(self._lars, confusion.miou())
         return found
-
-
-def _rounded(value: float) -> float | None:
-    return None if math.isnan(value) else round(float(value), 4)
-
-
-def _percent(part: int, whole: int) -> float | None:
-    return _rounded(100 * part / whole) if whole else None

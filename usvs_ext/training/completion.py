@@ -9,11 +9,10 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from usvs_ext.core.boxes import Boxes, window_of
 from usvs_ext.core.model_info import UNKNOWN, ClassInfo
-from usvs_ext.data.formats.annotations import Boxes
 from usvs_ext.data.labels import named_classes
 from usvs_ext.data.samples import Labelled
-from usvs_ext.evaluation.boxes import window_of
 from usvs_ext.evaluation.obstacles import grow
 from usvs_ext.media.masks import with_role
 from usvs_ext.media.pictures import Pixels

@@ -8,15 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
+from usvs_ext.core.boxes import Boxes, clipped
 from usvs_ext.core.errors import InputError
 from usvs_ext.core.model_info import UNKNOWN
 from usvs_ext.data.formats.class_lists import IGNORE_LABEL, IGNORED_NAMES
 from usvs_ext.data.formats.labelme import MAX_COORDINATE, with_the_rest
 from usvs_ext.data.labels import Labels
 from usvs_ext.media.pictures import Pixels
-
-Boxes = NDArray[np.float64]
-"""(N, 4): left, top, right and bottom in pixels, the last two exclusive."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,8 +67,7 @@ def draw_objects(
         for one in objects:
             if one.outlines or one.runs:
                 mask[_stencil(one, size, scale)] = ids["obstacle"]
-        boxes = boxes.clip(0, size[::-1] * 2)
-        return mask, boxes[(boxes[:, 2:] > boxes[:, :2]).all(1)]
+        return mask, clipped(boxes, size)
     if strange := {one.name for one in objects} - ids.keys():
         raise InputError(f"the labels {sorted(strange)} are not in the list of classes")
     # These formats have no order, so obstacles go on top.

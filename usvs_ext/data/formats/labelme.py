@@ -15,6 +15,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
+from usvs_ext.core.boxes import Boxes, clipped
 from usvs_ext.core.errors import DAMAGE, InputError
 from usvs_ext.core.files import list_files, read_bytes
 from usvs_ext.core.model_info import MARITIME_CLASSES, UNKNOWN, ClassInfo
@@ -129,7 +130,7 @@ class LabelmeFile:
             for shape in self.document["shapes"]
         )
 
-    def boxes(self, size: tuple[int, ...]) -> np.ndarray:
+    def boxes(self, size: tuple[int, ...]) -> Boxes:
         """Its rectangles as (N, 4), less those to be ignored."""
         self._check_size(size)
         shapes = [s for s in self.document["shapes"] if plain_name(s["label"]) != IGNORE_LABEL]
@@ -138,8 +139,7 @@ class LabelmeFile:
             boxes = np.reshape([[*c.min(0), *c.max(0)] for c in corners], (-1, 4))
         except _FAULTS as error:
             raise InputError(f"{self.path} has a shape that can't be read ({error!r})") from error
-        boxes = boxes.clip(0, size[::-1] * 2)
-        return boxes[(boxes[:, 2:] > boxes[:, :2]).all(1)]
+        return clipped(boxes, size)
 
     def _check_size(self, size: tuple[int, ...]) -> None:
         stated = [self.document.get(key) or side for key, side in zip(SIZE_KEYS, size, strict=True)]

@@ -1,0 +1,47 @@
+"""Masks in the forms that the official evaluators of LaRS and MODS take."""
+
+from collections import Counter
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from usvs_ext.core.errors import InputError
+from usvs_ext.core.files import PathLike, atomic_fill, check_fresh_folder, list_files
+from usvs_ext.core.progress import OnStep, stay_quiet
+from usvs_ext.evaluation.predictors import LARS_COLORS, by_role
+from usvs_ext.evaluation.protocols import mods
+from usvs_ext.inference.segmenter import Segmenter
+from usvs_ext.media.pictures import PICTURE_SUFFIXES, read_picture
+
+
+def write_submission(
+    data: PathLike, out: PathLike, segmenter: Segmenter | None = None, on_step: OnStep = stay_quiet
+) -> int:
+    """Write an RGB mask for each frame of MODS, or of a split of LaRS. Returns how many."""
+    data, out = Path(data).expanduser(), Path(out)
+    check_fresh_folder(out)
+    if mods.is_in(data):
+        colors = np.array(mods.COLORS, np.uint8)
+        frames = [(case.name, case.picture) for case in mods.cases(data)]
+    elif (data / "images").is_dir():
+        colors = np.array(LARS_COLORS, np.uint8)
+        paths = list_files(data / "images", PICTURE_SUFFIXES)
+        frames = [(path.stem, partial(read_picture, path)) for path in paths]
+    else:
+        raise InputError(f"{data} has neither MODS's mods.json nor the images/ of a split of LaRS")
+    for name, count in Counter(name for name, _ in frames).items():
+        if count > 1:
+            raise InputError(f"{count} pictures would share the mask {name}.png")
+
+    segmenter = segmenter or Segmenter()
+    with atomic_fill(out) as top:
+        for done, (name, picture) in enumerate(frames, 1):
+            mask, path = segmenter(picture()).mask, top / f"{name}.png"
+            path.parent.mkdir(exist_ok=True)
+            Image.fromarray(colors[by_role(mask, segmenter.info.classes)]).save(
+                path, compress_level=1
+            )
+            on_step(done / len(frames), f"{done}/{len(frames)} frames")
+    return len(frames)
