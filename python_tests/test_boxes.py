@@ -1,14 +1,18 @@
 """The box tools' exports, and labels as other tools leave them."""
 
+import base64
+import io
 import json
 
 import numpy as np
 import pytest
 from drawn import BOX_EXPORTS, save, scene, write_labelme, write_pairs
+from PIL import Image
 
 from usvs_ext import InputError
 from usvs_ext.core.model_info import MARITIME_CLASSES
 from usvs_ext.data.dataset import open_dataset
+from usvs_ext.data.formats.labelme import draw_shapes
 from usvs_ext.evaluation.boxes import BoxScores
 from usvs_ext.evaluation.evaluate import evaluate
 from usvs_ext.preparing.convert import convert
@@ -61,7 +65,8 @@ def test_an_empty_yolo_file_is_an_empty_sea_and_a_missing_one_is_no_label(tmp_pa
     (tmp_path / "notes.json").write_text('{"categories": []}')  # Label Studio's, and no COCO file
     assert [len(sample.boxes) for sample in read(tmp_path)[1]] == [1, 0]
     (tmp_path / "b.txt").write_text("0 48 32 10 6\n")
-    with pytest.raises(InputError, match=r"b\.txt.*shares from 0 to 1"):
+    (tmp_path / "c.txt").write_text("\nbuoy 0.5 0.5 0.1 0.1\n")
+    with pytest.raises(InputError, match=r"b\.txt: line 1.*from 0 to 1\n.*c\.txt: line 2"):
         read(tmp_path)
 
 
@@ -124,7 +129,8 @@ def test_boxes_of_a_picture_of_another_size_are_refused(tmp_path):
 def test_boxes_are_scored_and_never_turned_into_masks(tmp_path, usvs):
     write_coco(tmp_path / "set", [("buoy", [])])
     assert evaluate(tmp_path / "set")["scores"]["after_recoloring"]["boxes"]["total"] == 1
-    assert "boxes found" in usvs("evaluate", tmp_path / "set")[1]
+    assert "boxes found" in usvs("evaluate", tmp_path / "set", "--out", tmp_path / "report")[1]
+    assert Image.open(tmp_path / "report" / "worst.png").width > 300
     with pytest.raises(InputError, match="only obstacles"):
         convert(tmp_path / "set", tmp_path / "out")
 
@@ -159,6 +165,19 @@ def test_a_sliver_between_sea_and_sky_is_no_shore(tmp_path):
     write_labelme(tmp_path / "a.json", [WATER, ("sky", "rectangle", [[0, 0], [95, 29]])])
     labels, [sample] = read(tmp_path)
     assert role_at(labels, sample, 31, 50) is None
+
+
+def test_a_mask_shapes_origin_is_rounded_and_a_line_strips_joint_is_round():
+    stencil = io.BytesIO()
+    Image.new("1", (2, 2), 1).save(stencil, "PNG")
+    shapes = [
+        {"shape_type": "mask", "points": [[2.6, 1.4], [3.6, 2.4]]}
+        | {"label": "a", "mask": base64.b64encode(stencil.getvalue())},
+        {"label": "b", "shape_type": "linestrip", "points": [[10, 30], [40, 30], [40, 60]]},
+    ]
+    mask = draw_shapes(shapes, (64, 96), {"a": 1, "b": 2}, 0)
+    assert np.argwhere(mask == 1).tolist() == [[1, 3], [1, 4], [2, 3], [2, 4]]
+    assert mask[28, 42] == 2
 
 
 def test_cvats_masks_have_their_own_classes(tmp_path):

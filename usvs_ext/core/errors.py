@@ -1,8 +1,23 @@
 """The error that stands for a user's mistake, not a fault of ours, and wording for it."""
 
+from collections.abc import Sequence
+
+PROBLEMS_SHOWN = 20
+
 
 class InputError(ValueError):
     """A file, folder or setting can't be used. The message names it and says why."""
+
+
+def refuse(problems: Sequence[str]) -> None:
+    """Raise one error for all the files' problems, if there are any."""
+    if not problems:
+        return
+    heading = "1 file" if len(problems) == 1 else f"{len(problems)} files"
+    lines = [f"{heading} can't be used:", *problems[:PROBLEMS_SHOWN]]
+    if len(problems) > PROBLEMS_SHOWN:
+        lines.append("… and more: `usvs data check` lists them all")
+    raise InputError("\n  ".join(lines))
 
 
 EXTRAS = {

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from usvs_ext.core.errors import InputError
+from usvs_ext.core.errors import InputError, refuse
 from usvs_ext.core.files import PathLike
 from usvs_ext.core.model_info import MARITIME_CLASSES, UNKNOWN, ModelInfo
 from usvs_ext.data.formats.class_lists import labels_from, read_class_file
@@ -31,7 +31,6 @@ from usvs_ext.data.samples import Labelled, Sample, find_samples, spread
 from usvs_ext.data.sequences import split_by_sequence
 from usvs_ext.media.masks import open_mask
 
-PROBLEMS_SHOWN = 20
 OBJECTS = replace(Labels.in_order(MARITIME_CLASSES), of_objects=True)
 T = TypeVar("T")
 Classes = str | Sequence[str] | None
@@ -83,14 +82,6 @@ class Dataset:
         found = list(self.scan(samples, look))
         refuse(self.problems + [str(item) for item in found if isinstance(item, InputError)])
         return [item for item in found if not isinstance(item, InputError)]
-
-
-def refuse(problems: Sequence[str]) -> None:
-    """Raise one error for all the problems, if there are any."""
-    if problems:
-        more = ["… and more: `usvs data check` lists them all"] * (len(problems) > PROBLEMS_SHOWN)
-        heading = f"{len(problems)} file{'s' * (len(problems) > 1)} can't be used:"
-        raise InputError("\n  ".join([heading, *problems[:PROBLEMS_SHOWN], *more]))
 
 
 def open_dataset(

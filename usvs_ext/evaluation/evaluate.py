@@ -3,11 +3,11 @@
 import json
 from pathlib import Path
 
-from usvs_ext.core.errors import InputError
+from usvs_ext.core.errors import InputError, refuse
 from usvs_ext.core.files import PathLike, check_fresh_folder, make_fresh_folder
 from usvs_ext.core.model_info import MARITIME_CLASSES
 from usvs_ext.core.progress import OnStep, stay_quiet
-from usvs_ext.data.dataset import Classes, Dataset, open_dataset, refuse
+from usvs_ext.data.dataset import Classes, Dataset, open_dataset
 from usvs_ext.data.formats.description import WHOLE
 from usvs_ext.data.labels import Labels
 from usvs_ext.data.samples import Sample

@@ -8,10 +8,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from usvs_ext.core.errors import InputError
+from usvs_ext.core.errors import InputError, refuse
 from usvs_ext.core.files import list_files
 from usvs_ext.core.model_info import MARITIME_CLASSES, UNKNOWN, ClassInfo
-from usvs_ext.data.dataset import refuse, settle_255
+from usvs_ext.data.dataset import settle_255
 from usvs_ext.data.labels import Labels, is_coloured
 from usvs_ext.data.samples import files_by_name
 from usvs_ext.evaluation.protocols import mods

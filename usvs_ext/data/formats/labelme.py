@@ -233,13 +233,13 @@ def draw_shape(canvas: Image.Image, shape: Shape, value: int) -> None:
     elif kind == "rectangle":
         pen.rectangle((left, top, right, bottom), value, value)
     elif kind in ("line", "linestrip"):
-        pen.line(points, value, LINE_WIDTH)
+        pen.line(points, value, LINE_WIDTH, joint="curve")
     elif kind in ("circle", "point"):
         (x, y), radius = points[0], math.dist(*points) if kind == "circle" else POINT_RADIUS
         pen.ellipse((x - radius, y - radius, x + radius, y + radius), value, value)
     elif kind == "mask":
         stencil = Image.open(io.BytesIO(base64.b64decode(shape["mask"])))
         check_size(stencil.height, stencil.width)
-        canvas.paste(value, (int(left), int(top)), Image.fromarray(np.asarray(stencil) != 0))
+        canvas.paste(value, (round(left), round(top)), Image.fromarray(np.asarray(stencil) != 0))
     else:
         raise ValueError(f"unknown shape type {kind!r}")

@@ -4,16 +4,16 @@ import glob
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
 import yaml
 
-from usvs_ext.core.errors import DAMAGE, InputError
+from usvs_ext.core.errors import DAMAGE, InputError, refuse
 from usvs_ext.core.files import list_files, read_bytes, read_lines, read_text
 from usvs_ext.core.plain_yaml import PlainLoader
 from usvs_ext.data.formats.annotations import Annotated, Annotation, Found, box_round
@@ -24,6 +24,7 @@ MAX_BYTES = 256 << 20
 COCO_KEYS = re.compile(rb'"(annotations|licenses)"\s*:')
 COCO_NAMES = re.compile(r"coco|^instances_|^result\.")
 """Either shows a COCO file, even one that is cut off."""
+T = TypeVar("T")
 YOLO_NAMES = ("data.yaml", "classes.txt", "obj.names")
 
 
@@ -121,31 +122,48 @@ def _unpacked(text: str) -> tuple[int, ...]:
     return tuple(runs)
 
 
-def _voc(folder: Path, pictures: _Pictures) -> Found:
+def _read_each(paths: Iterable[Path], form: str, read: Callable[[Path], Found]) -> Found:
+    """One error names all the files that can't be read."""
     found: Found = {}
-    apart = folder.with_name("Annotations") if folder.name == "JPEGImages" else folder
-    for path in list_files(apart if apart.is_dir() else folder, {".xml"}):
-        with _reading(path, "Pascal VOC"):
-            root = ElementTree.fromstring(read_bytes(path, MAX_BYTES))
-            if root.tag != "annotation":
-                continue
-            objects = tuple(
-                Annotation(
-                    plain_name(node.findtext("name") or ""),
-                    tuple(
-                        _number(node, f"bndbox/{side}") for side in ("xmin", "ymin", "xmax", "ymax")
-                    ),
-                )
-                for node in root.findall("object")
-            )
-            width, height = (
-                int(float(root.findtext(f"size/{side}") or 0)) for side in ("width", "height")
-            )
-            size = (width, height) if width and height else None
-            found[pictures.named(str(path.with_suffix(".jpg")))] = Annotated(
-                str(path), objects, size
-            )
+    problems = []
+    for path in paths:
+        try:
+            with _reading(path, form):
+                found |= read(path)
+        except InputError as error:
+            problems.append(str(error))
+    refuse(problems)
     return found
+
+
+def _rows(path: Path, separator: str | None, parse: Callable[[list[float]], T]) -> Iterator[T]:
+    """What ``parse`` makes of each line's numbers. An error names its line."""
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        try:
+            if line.strip():
+                yield parse([float(word) for word in line.strip(" ,").split(separator)])
+        except (ValueError, OverflowError) as error:
+            raise InputError(f"line {number}: {error}") from error
+
+
+def _voc(folder: Path, pictures: _Pictures) -> Found:
+    def read(path: Path) -> Found:
+        root = ElementTree.fromstring(read_bytes(path, MAX_BYTES))
+        if root.tag != "annotation":
+            return {}
+        objects = tuple(map(_voc_object, root.findall("object")))
+        sides = (root.findtext(f"size/{side}") or 0 for side in ("width", "height"))
+        width, height = (int(float(side)) for side in sides)
+        size = (width, height) if width and height else None
+        return {pictures.named(str(path.with_suffix(".jpg"))): Annotated(str(path), objects, size)}
+
+    apart = folder.with_name("Annotations") if folder.name == "JPEGImages" else folder
+    return _read_each(list_files(apart if apart.is_dir() else folder, {".xml"}), "Pascal VOC", read)
+
+
+def _voc_object(node: ElementTree.Element) -> Annotation:
+    box = tuple(_number(node, f"bndbox/{side}") for side in ("xmin", "ymin", "xmax", "ymax"))
+    return Annotation(plain_name(node.findtext("name") or ""), box)
 
 
 def _number(node: ElementTree.Element, place: str) -> float:
@@ -154,21 +172,25 @@ def _number(node: ElementTree.Element, place: str) -> float:
 
 def _mot(folder: Path) -> Found:
     """Each gt.txt goes with the pictures of its sequence, which are numbered from 0 or 1."""
-    found: Found = {}
-    for path in (path for path in list_files(folder, {".txt"}) if path.name == "gt.txt"):
+
+    def read(path: Path) -> Found:
         sequence = path.parents[1] if path.parent.name == "gt" else path.parent
         frames, objects = list_files(sequence, PICTURE_SUFFIXES), defaultdict(list)
-        with _reading(path, "MOT"):
-            _require_unbroken(frames)
-            for line in read_lines(path):
-                frame, _, left, top, width, height = map(float, line.split(",")[:6])
-                if not 1 <= frame <= len(frames):
-                    raise InputError(f"the picture of its frame {frame:g} is missing")
-                objects[frame].append(Annotation("object", (left, top, left + width, top + height)))
-        found |= {
-            frame: Annotated(str(path), tuple(objects[i])) for i, frame in enumerate(frames, 1)
-        }
-    return found
+        _require_unbroken(frames)
+        for frame, one in _rows(path, ",", _mot_object):
+            if not 1 <= frame <= len(frames):
+                raise InputError(f"the picture of its frame {frame} is missing")
+            objects[frame].append(one)
+        return {frame: Annotated(str(path), tuple(objects[i])) for i, frame in enumerate(frames, 1)}
+
+    return _read_each((p for p in list_files(folder, {".txt"}) if p.name == "gt.txt"), "MOT", read)
+
+
+def _mot_object(row: list[float]) -> tuple[int, Annotation]:
+    if len(row) < 6:
+        raise InputError("it must be a frame, an id, left, top, width and height, split by commas")
+    frame, _, left, top, width, height = row[:6]
+    return int(frame), Annotation("object", (left, top, left + width, top + height))
 
 
 def _require_unbroken(frames: Sequence[Path]) -> None:
@@ -180,36 +202,37 @@ def _require_unbroken(frames: Sequence[Path]) -> None:
 
 
 def _yolo(folder: Path, pictures: _Pictures, names_from: Sequence[Path]) -> Found:
-    found: Found = {}
-    names = None
-    for picture in pictures.paths:
-        parts = picture.with_suffix(".txt").parts
-        apart = [
-            Path(*parts[:i], "labels", *parts[i + 1 :])
-            for i, p in enumerate(parts)
-            if p == "images"
-        ]
-        if path := next(filter(Path.is_file, [Path(*parts), *apart[-1:]]), None):
-            names = _yolo_names([folder, *names_from]) if names is None else names
-            with _reading(path, "YOLO"):
-                rows = [list(map(float, line.split())) for line in read_lines(path)]
-                objects = tuple(_yolo_object(row, names) for row in rows if len(row) > 1)
-                found[picture] = Annotated(str(path), objects, (1, 1))
-    read = {Path(own.file) for own in found.values()}
-    for labels in {path.parent for path in read if "labels" in path.parts[-3:]}:
-        strays = {path for path in labels.glob("*.txt") if path.name not in YOLO_NAMES} - read
-        if strays:
-            raise InputError(f"{min(strays)}: its picture is missing")
-    return found
+    picture_of = {path: picture for picture in pictures.paths if (path := _yolo_file(picture))}
+    if not picture_of:
+        return {}
+    names = _yolo_names([folder, *names_from])
+
+    def read(path: Path) -> Found:
+        if path not in picture_of:
+            raise InputError("its picture is missing")
+        objects = _rows(path, None, lambda row: _yolo_object(row, names) if len(row) > 1 else None)
+        return {picture_of[path]: Annotated(str(path), tuple(filter(None, objects)), (1, 1))}
+
+    label_folders = {path.parent for path in picture_of if "labels" in path.parts[-3:]}
+    others = [p for own in label_folders for p in own.glob("*.txt") if p.name not in YOLO_NAMES]
+    return _read_each(dict.fromkeys([*picture_of, *sorted(others)]), "YOLO", read)
+
+
+def _yolo_file(picture: Path) -> Path | None:
+    """It is beside the picture, or has labels/ in place of the last images/ in its path."""
+    parts = list(picture.with_suffix(".txt").parts)
+    places = [Path(*parts)]
+    if "images" in parts:
+        parts[-1 - parts[::-1].index("images")] = "labels"
+        places.append(Path(*parts))
+    return next(filter(Path.is_file, places), None)
 
 
 def _yolo_object(row: list[float], names: dict[int, str]) -> Annotation:
     """A class, and then a box by its middle and size, or a polygon."""
     name, numbers = names.get(int(row[0]), f"class {int(row[0])}"), row[1:]
     if len(numbers) % 2 or len(numbers) < 4 or not all(-0.5 <= x <= 1.5 for x in numbers):
-        raise InputError(
-            "a line must be a class, and then a box or a polygon in shares from 0 to 1"
-        )
+        raise InputError("it must be a class, and then a box or a polygon in shares from 0 to 1")
     if len(numbers) > 4:
         return Annotation(name, box_round(numbers), (tuple(numbers),))
     x, y, width, height = numbers
