@@ -1,18 +1,21 @@
 """Fine-tuning keeps what the model knew."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from drawn import save, scene, write_pairs
+from drawn import BOX_EXPORTS, save, scene, write_pairs
 
 from usvs_ext import InputError, Segmenter
 from usvs_ext.core.model_info import MARITIME_CLASSES, ModelInfo
+from usvs_ext.data.dataset import open_dataset
 from usvs_ext.data.labels import named_classes
 from usvs_ext.data.samples import Labelled
 from usvs_ext.evaluation.evaluate import evaluate
 from usvs_ext.models import load_model, read_model_info
+from usvs_ext.training.calibration import calibrate_on_boxes
 from usvs_ext.training.checkpoint import Run, read_run
 from usvs_ext.training.completion import classes_to_train, complete
 from usvs_ext.training.loop import best_row, train
@@ -57,7 +60,7 @@ def test_a_box_holds_an_obstacle_and_outside_it_the_model_stands():
     mask = complete(sample, MARITIME_CLASSES, MARITIME_CLASSES, seen, MARITIME_CLASSES)
     assert (mask[72, 20], mask[60, 10]) == (OBSTACLE, IGNORED)
     assert WATER not in mask[60:80, 10:30]
-    assert np.array_equal(mask[:, 30:], seen[:, 30:])
+    assert np.array_equal(mask[:, 33:], seen[:, 33:])
 
 
 @pytest.mark.parametrize(
@@ -97,6 +100,31 @@ def test_a_run_that_only_harms_leaves_the_starting_model(tmp_path):
     recipe = replace(QUICK, learning_rate=0.01, epochs=2)
     best = train(tmp_path, tmp_path / "run", recipe, classes="obstacle,water,sky")
     torch.testing.assert_close(load_model(best).state_dict(), load_model().state_dict())
+
+
+class Faint:
+    """A segmenter that sees a buoy from one sensitivity on, and a false piece from another."""
+
+    def __init__(self, buoy, false):
+        self.info, self.from_on = ModelInfo(), (buoy, false)
+
+    def __call__(self, picture, sensitivity=0):
+        mask = np.full(picture.shape[:2], WATER, np.uint8)
+        for left, least in zip((24, 60), self.from_on, strict=True):
+            mask[40:48, left : left + 12] = OBSTACLE if sensitivity >= least else WATER
+        return SimpleNamespace(mask=mask, picture=picture)
+
+    def revise(self, result, *variants):
+        return [self(result.picture, **variant) for variant in variants]
+
+
+@pytest.mark.parametrize(("buoy", "false", "chosen"), [(0.3, 0.9, 0.4), (0.7, 0.5, 0), (0, 9, 0)])
+def test_sensitivity_rises_for_boxes_but_adds_no_false_piece(tmp_path, buoy, false, chosen):
+    save(tmp_path / "a.jpg", scene(0).picture)
+    (tmp_path / "a.txt").write_text(BOX_EXPORTS["yolo"][2])
+    data = open_dataset(tmp_path)
+    info = calibrate_on_boxes(Faint(buoy, false), Faint(9, 9), data.samples, data.labels)
+    assert info.sensitivity == chosen
 
 
 def test_boxes_fine_tune_a_model_and_cannot_make_one(tmp_path):

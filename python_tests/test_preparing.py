@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import pytest
 import skimage
+import timm
 from drawn import save, scene, write_pairs, write_set, write_video
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,11 +17,12 @@ from usvs_ext import Segmenter
 from usvs_ext.core.model_info import MARITIME_CLASSES
 from usvs_ext.data.dataset import open_dataset
 from usvs_ext.data.formats.labelme import draw_shapes
+from usvs_ext.preparing import teacher
 from usvs_ext.preparing.check import check
 from usvs_ext.preparing.convert import convert
 from usvs_ext.preparing.frames import extract_frames
 from usvs_ext.preparing.polygons import mask_to_shapes
-from usvs_ext.preparing.prelabel import prelabel
+from usvs_ext.preparing.prelabel import first_labels, prelabel
 from usvs_ext.preparing.similarity import ssim
 from usvs_ext.preparing.split import split
 
@@ -132,6 +134,36 @@ def test_prelabel_ranks_marks_and_never_overwrites_an_edit(tmp_path):
     convert(tmp_path, tmp_path / ".set")
     facts = check(tmp_path / ".set").splits["all"]
     assert (facts.frames, facts.model_labelled) == (2, 1)
+
+
+def test_a_teacher_corrects_regions_keeps_small_obstacles_and_ranks_by_its_changes(tmp_path):
+    def sure_of_a_wall_at_the_left(picture):
+        probabilities = np.zeros((3, 4, 4), np.float32)
+        probabilities[2, :2] = probabilities[1, 2:] = 1
+        if picture.mean() < 20 + scene(0, SIZE).picture.mean() / 2:
+            probabilities[:, :, :2] = np.reshape([1, 0, 0], (3, 1, 1))
+        return probabilities
+
+    sea, segmenter = scene(0, SIZE), Segmenter(device="cpu", sensitivity=0.5)
+    for name, picture in {"bright": sea.picture, "dim": sea.picture // 2}.items():
+        save(tmp_path / f"{name}.png", picture)
+    done = prelabel(tmp_path, segmenter, teacher=sure_of_a_wall_at_the_left)
+    assert [path.stem for path, _ in done.ranking] == ["dim", "bright"]
+    result = segmenter(sea.picture // 2)
+    mask, _ = first_labels(result, segmenter.info, sure_of_a_wall_at_the_left)
+    assert result.mask[-5, 5] == 1 and (mask[:, :64] == 0).all()
+
+    speck = np.s_[-20:-16, -20:-16]
+    result.mask[speck] = 0
+    assert (first_labels(result, segmenter.info, sure_of_a_wall_at_the_left)[0][speck] == 0).all()
+
+
+def test_the_teachers_head_reads_its_backbones_patches(monkeypatch):
+    untrained = timm.create_model(teacher.BACKBONE, depth=1, dynamic_img_size=True).eval()
+    monkeypatch.setattr(teacher, "_backbone", lambda: untrained)
+    probabilities = teacher.Teacher()(scene(0, (200, 300)).picture)
+    assert probabilities.shape == (3, 20, 30)
+    np.testing.assert_allclose(probabilities.sum(0), 1, atol=1e-5)
 
 
 def test_check_finds_every_problem_and_leak_in_one_pass(tmp_path, usvs):

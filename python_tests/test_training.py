@@ -281,7 +281,7 @@ def test_a_fine_tune_resumes_without_its_starting_file_and_is_compared_with_it(
     start.unlink()
     status, text, _ = usvs("train", data, "--out", tmp_path / "run", "--resume")
     score = re.search(r"mIoU +([\d.]+)", text)
-    assert "is the starting model" in text
+    assert "has the starting weights" in text
     assert status == 0 and float(score[1]) == pytest.approx(
         expected["before_recoloring"]["miou"], abs=0.3
     )

@@ -10,7 +10,6 @@ import cv2
 import numpy as np
 from sources import OBSTACLE, SKY, WATER
 from teacher import Teacher
-from torch import Tensor
 
 from usvs_ext.core.model_info import UNKNOWN
 from usvs_ext.data.synthetic.noise import Field
@@ -29,12 +28,12 @@ LEAST_COAST = 0.004
 def label(teacher: Teacher, path: Path) -> Pixels:
     """A photo's mask, at its own size."""
     picture, kind = read_picture(path), path.parent.name
-    coarse = _with_reflected_sky_as_water(teacher.chances(path))
-    is_empty = kind == "open-sea" and (coarse[OBSTACLE] > SURE).float().mean() < LEAST_COAST
+    coarse = teacher.chances(path)
+    is_empty = kind == "open-sea" and (coarse[OBSTACLE] > SURE).mean() < LEAST_COAST
     if is_empty or kind == "dry":
         coarse[OBSTACLE if is_empty else WATER] = 0
         coarse /= coarse.sum(0) + 1e-9
-    chances = np.stack([cv2.resize(plane.numpy(), picture.shape[1::-1]) for plane in coarse])
+    chances = np.stack([cv2.resize(plane, picture.shape[1::-1]) for plane in coarse])
     mask = _flood(picture, chances)
     if not is_empty:  # an unlabelled horizon would leave room for a false shore
         mask[_doubtful(picture, mask, chances)] = UNKNOWN
@@ -52,14 +51,6 @@ def _doubtful(picture: Pixels, mask: Pixels, chances: Field) -> np.ndarray:
         _, pieces, stats, _ = cv2.connectedComponentsWithStats(region.view(np.uint8))
         doubtful |= region & (stats[:, cv2.CC_STAT_AREA] < SPECK)[pieces]
     return doubtful
-
-
-def _with_reflected_sky_as_water(chances: Tensor) -> Tensor:
-    under_water = (chances[WATER] > SURE).cumsum(0) > 0
-    under_water[: len(under_water) // 2] = False
-    chances[WATER] += chances[SKY] * under_water
-    chances[SKY] *= ~under_water
-    return chances
 
 
 def _flood(picture: Pixels, chances: Field) -> Pixels:

@@ -2,8 +2,8 @@
 
     python scripts/weights/make.py DATA WORK
 
-DATA holds mastr/ and photos/. The three files end up in WORK/weights. Run it again after a stop,
-and it goes on.
+DATA holds mastr/ and photos/. The three files end up in WORK/weights, and the teacher's head
+in WORK. Run it again after a stop, and it goes on.
 """
 
 import functools
@@ -22,7 +22,7 @@ import typer
 from averaging import mean_of
 from labelling import label
 from materials import KINDS, Materials
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from sets import Mix, write_set
 from sources import photos
 from teacher import Teacher
@@ -30,6 +30,7 @@ from teacher import Teacher
 from usvs_ext.core.model_info import BUNDLED_INT8, BUNDLED_MODEL, BUNDLED_ONNX
 from usvs_ext.export.export import export
 from usvs_ext.models import load_model, read_model_info, save_model
+from usvs_ext.preparing.teacher import HEAD_FILE
 
 START = Path(__file__).parents[2] / "python_tests" / "stored" / "v1" / "model.safetensors"
 """A compact model that knows only MaSTr."""
@@ -67,6 +68,7 @@ def once(folder: Path, fill: Callable[[Path], None]) -> Path:
 
 def write_masks(data: Path, work: Path, folder: Path) -> None:
     teacher = Teacher(data, work)
+    save_file(teacher.head.state_dict(), work / HEAD_FILE.name)
     for kind in KINDS:
         (folder / kind).mkdir()
         for path in photos(data, kind):

@@ -12,14 +12,16 @@ import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
-from features import WIDTH, features_of
+from features import features_of
 from sources import OBSTACLE, SKY, WATER, mastr_frames, mastr_mask, photos
 from torch import Tensor, nn
 
 from usvs_ext.core.model_info import MARITIME_CLASSES, UNKNOWN
+from usvs_ext.data.synthetic.noise import Field
+from usvs_ext.preparing.teacher import new_head, probabilities_of
 
 NAMES = [c.name for c in MARITIME_CLASSES] + ["mixed"]
-CLASSES, HIDDEN, STEPS, PATCHES_A_SET = 3, 48, 600, 192
+CLASSES, STEPS, PATCHES_A_SET = 3, 600, 192
 MARGIN = 0.04
 """How much more like one class's examples than any other's a patch must be, to be taught as it."""
 ALWAYS_SKY, ALWAYS_WATER = 0.15, 0.2
@@ -45,11 +47,9 @@ class Teacher:
         ]
         self.head = _fit([boats, boats, boats, *others])
 
-    @torch.no_grad()
-    def chances(self, path: Path) -> Tensor:
+    def chances(self, path: Path) -> Field:
         """(3, h, w)."""
-        logits = self.head(features_of(path, self.work)[0].permute(1, 2, 0).float())
-        return logits.permute(2, 0, 1).softmax(0)
+        return probabilities_of(self.head, features_of(path, self.work)[0].permute(1, 2, 0))
 
     def _lessons(self, paths: Sequence[Path], rule: Rule) -> Lessons:
         patches, sets = [], []
@@ -108,8 +108,7 @@ def _as_dry(path: Path, features: Tensor) -> Tensor:
 
 def _fit(sets: Sequence[Lessons]) -> nn.Module:
     """Each step draws as many patches from each set."""
-    layers = nn.Dropout(0.4), nn.Linear(WIDTH, HIDDEN), nn.GELU(), nn.Linear(HIDDEN, CLASSES)
-    head = nn.Sequential(*layers)
+    head = new_head()
     optimizer = torch.optim.AdamW(head.parameters(), weight_decay=1)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 2e-3, total_steps=STEPS)
     for _ in range(STEPS):

@@ -57,12 +57,20 @@ def frames(
 def prelabel(
     folder: Annotated[Path, typer.Argument(help="Pictures. A Labelme file is put beside each.")],
     settings: ModelSettings,
+    with_teacher: Annotated[
+        bool, typer.Option("--teacher", help="Better labels, more slowly. It downloads DINOv2.")
+    ] = False,
 ) -> None:
     """Write model-labelled Labelme files for a person to correct."""
     from usvs_ext.preparing.prelabel import prelabel
 
+    teacher = None
+    if with_teacher:
+        from usvs_ext.preparing.teacher import Teacher
+
+        teacher = Teacher()
     with progress_bar() as on_step:
-        done = prelabel(folder, settings.segmenter(), on_step)
+        done = prelabel(folder, settings.segmenter(), on_step, teacher=teacher)
     print(f"{len(done.ranking)} model-labelled, {len(done.edited)} with edited labels left alone")
     print(f"{done.review} lists them, least certain first")
     report_problems(done.problems)

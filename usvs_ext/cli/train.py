@@ -124,9 +124,10 @@ def _report(best: Path) -> None:
         print_table(["on the validation frames", *columns], rows)
     print_joined(run.joined)
     if row is None:
-        print(f"No epoch was both better and as safe, so {best} is the starting model")
+        print(f"No epoch was both better and as safe, so {best} has the starting weights")
     else:
         name, value = headline(row)
         print(f"Best model: {best}, with validation {name} {value:.1f} at epoch {row['epoch']}")
-    print(f"Its recolouring is {read_model_info(best).refine}")
+    info = read_model_info(best)
+    print(f"Its recolouring is {info.refine}, and its sensitivity {info.sensitivity:g}")
     print(f"To run it fastest on a CPU: usvs export {best} --out {best.with_suffix('.onnx')}")

@@ -6,6 +6,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from usvs_ext.core.boxes import Boxes, window_of
 from usvs_ext.core.model_info import ClassInfo
@@ -14,10 +15,15 @@ from usvs_ext.media.masks import with_role
 from usvs_ext.media.pictures import Pixels
 
 
+def coverage(boxes: Boxes, obstacle: Pixels) -> NDArray[np.float64]:
+    """The share of each box's lower half, where its waterline is, that is obstacle."""
+    feet = ((left, (top + bottom) / 2, right, bottom) for left, top, right, bottom in boxes)
+    return np.array([obstacle[window_of(foot)].mean() for foot in feet], float)
+
+
 def count_boxes(boxes: Boxes, obstacle: Pixels, water: Pixels) -> Counter[str]:
     """One frame's ``total`` of boxes, those ``found``, and its ``false`` pieces."""
-    feet = ((left, (top + bottom) / 2, right, bottom) for left, top, right, bottom in boxes)
-    found = sum(bool(obstacle[window_of(foot)].mean() >= FOUND_SHARE) for foot in feet)
+    found = int((coverage(boxes, obstacle) >= FOUND_SHARE).sum())
     return Counter(found=found, total=len(boxes), false=_false_pieces(boxes, obstacle, water))
 
 

@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 
 from usvs_ext.core.errors import InputError
 from usvs_ext.core.files import PathLike, atomic_write, check_writable, list_files, spreadsheet_row
-from usvs_ext.core.model_info import UNKNOWN
+from usvs_ext.core.model_info import UNKNOWN, ModelInfo
 from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.data.formats.labelme import LabelmeFile, model_labelled_text
+from usvs_ext.inference.result import Result
 from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.media.pictures import PICTURE_SUFFIXES, Pixels
 from usvs_ext.preparing.polygons import mask_to_shapes
+from usvs_ext.preparing.second_opinion import Opinion, with_second_opinion
 
 
 @dataclass
@@ -29,9 +31,16 @@ class Prelabels:
 
 
 def prelabel(
-    folder: PathLike, segmenter: Segmenter | None = None, on_step: OnStep = stay_quiet
+    folder: PathLike,
+    segmenter: Segmenter | None = None,
+    on_step: OnStep = stay_quiet,
+    *,
+    teacher: Opinion | None = None,
 ) -> Prelabels:
-    """Write a Labelme file beside each picture, unless there is one that a person has saved."""
+    """Write a Labelme file beside each picture, unless there is one that a person has saved.
+
+    With a ``teacher``, such as ``preparing.teacher.Teacher()``, the labels are of both opinions.
+    """
     folder = Path(folder)
     pictures = list_files(folder, PICTURE_SUFFIXES)
     if not pictures:
@@ -51,12 +60,13 @@ def prelabel(
             result = segmenter(picture)
             if result.chances is None:
                 raise InputError(f"{picture}: not labelled, as {result.problem}")
-            shapes = mask_to_shapes(result.mask, result.classes)
+            mask, doubt = first_labels(result, segmenter.info, teacher)
+            shapes = mask_to_shapes(mask, result.classes)
             with atomic_write(target) as scratch:
                 scratch.write_bytes(
                     model_labelled_text(shapes, picture.name, result.mask.shape).encode()
                 )
-            done.ranking.append((picture, _uncertainty(result.chances, result.mask)))
+            done.ranking.append((picture, doubt))
         except InputError as error:
             done.problems.append(str(error))
 
@@ -68,6 +78,15 @@ def prelabel(
         rows = [spreadsheet_row(str(p.relative_to(folder)), round(d, 5)) for p, d in done.ranking]
         csv.writer(file).writerows([["picture", "uncertainty"], *rows])
     return done
+
+
+def first_labels(result: Result, info: ModelInfo, teacher: Opinion | None) -> tuple[Pixels, float]:
+    """A usable frame's mask, and the share of it on which the model is likely to be wrong."""
+    assert result.chances is not None
+    if teacher is None:
+        return result.mask, _uncertainty(result.chances, result.mask)
+    mask = with_second_opinion(result, info, teacher)
+    return mask, float(((mask != result.mask) | (mask == UNKNOWN)).mean())
 
 
 def _uncertainty(chances: NDArray[np.float32], mask: Pixels) -> float:

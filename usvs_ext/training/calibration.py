@@ -1,4 +1,4 @@
-"""Choosing a trained model's recolouring: the strengths that help it most, or none."""
+"""Choosing a trained model's settings: its recolouring, or from boxes its sensitivity."""
 
 import math
 from collections.abc import Sequence
@@ -9,8 +9,10 @@ from typing import Any
 from usvs_ext.core.model_info import ModelInfo
 from usvs_ext.data.labels import Labels
 from usvs_ext.data.samples import Sample, spread
+from usvs_ext.evaluation.boxes import BoxScores
 from usvs_ext.evaluation.variants import score_variants
 from usvs_ext.inference.segmenter import Segmenter
+from usvs_ext.training.guard import raised_sensitivities
 
 ROLE_SETS = (("obstacle",), ("water",), ("sky",), ("water", "sky"), ("obstacle", "water", "sky"))
 STRENGTHS = (0.5, 1.0, 2.0)
@@ -39,6 +41,26 @@ def calibrate(segmenter: Segmenter, samples: Sequence[Sample], labels: Labels) -
         return replace(info, refine="off")
     scores = score_variants(segmenter, chain([first], large), variants)
     return replace(info, **variants[best_of(scores)])
+
+
+def calibrate_on_boxes(
+    segmenter: Segmenter, start: Segmenter, samples: Sequence[Sample], labels: Labels
+) -> ModelInfo:
+    """The settings with the least sensitivity that finds the most boxes, among those that give no
+    more false pieces than the ``start`` does."""
+    info = segmenter.info
+    variants = [{"sensitivity": value} for value in raised_sensitivities(info)]
+    of_start, scores = BoxScores(start.info.classes), [BoxScores(info.classes) for _ in variants]
+    for sample in spread(samples, MOST_FRAMES):
+        frame = sample.read(labels)
+        assert frame.boxes is not None
+        of_start.add(frame.boxes, start(frame.picture).mask)
+        results = segmenter.revise(segmenter(frame.picture), *variants)
+        for own, result in zip(scores, results, strict=True):
+            own.add(frame.boxes, result.mask)
+    allowed = [i for i, own in enumerate(scores) if own.counts["false"] <= of_start.counts["false"]]
+    best = max(allowed, key=lambda i: scores[i].counts["found"], default=0)
+    return replace(info, sensitivity=variants[best]["sensitivity"])
 
 
 def best_of(scores: Sequence[dict[str, Any]]) -> int:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from usvs_ext.core.boxes import Boxes, window_of
+from usvs_ext.core.boxes import Boxes, clipped, window_of
 from usvs_ext.core.model_info import UNKNOWN, ClassInfo
 from usvs_ext.data.labels import named_classes
 from usvs_ext.data.samples import Labelled
@@ -19,8 +19,11 @@ from usvs_ext.media.pictures import Pixels
 
 SMALL = 0.001
 """A piece that the model sees on labelled water is left in doubt under this share of a frame."""
-CORE = 0.3
+CORE = 0.4
 """A box's obstacle is taken to reach this share of its sides each way from its middle."""
+RIM = 3
+"""So many pixels round a box are in doubt. That parts a far buoy from the shore behind it, so that
+the loss weighs it as a small obstacle."""
 
 
 def classes_to_train(own: Sequence[ClassInfo], known: Sequence[ClassInfo]) -> tuple[ClassInfo, ...]:
@@ -82,11 +85,13 @@ def _small_pieces(region: Pixels) -> Pixels:
 def _from_boxes(
     outlines: Pixels, boxes: Boxes, seen: Pixels, classes: Sequence[ClassInfo]
 ) -> Pixels:
-    """Outside the boxes the model's view stands. Inside, all but an obstacle is in doubt."""
+    """Outside the boxes the model's view stands. Inside, all but its obstacles are in doubt."""
     mask, is_obstacle = seen.copy(), with_role(seen, classes, "obstacle") > 0
     obstacle = next(i for i, c in enumerate(classes) if c.role == "obstacle")
+    for box in clipped(boxes + RIM * np.array([-1, -1, 1, 1]), mask.shape):
+        mask[window_of(box)] = UNKNOWN
     for box in boxes:
-        mask[window_of(box)][~is_obstacle[window_of(box)]] = UNKNOWN
+        mask[window_of(box)] = np.where(is_obstacle[window_of(box)], seen[window_of(box)], UNKNOWN)
     for left, top, right, bottom in boxes.tolist():
         if (outlines[window_of((left, top, right, bottom))] == UNKNOWN).all():
             middle = round((left + right - 1) / 2), round(0.4 * top + 0.6 * bottom - 0.5)

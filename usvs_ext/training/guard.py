@@ -45,6 +45,11 @@ def part_way(model: Network, start: Path) -> Network:
     return between
 
 
+def raised_sensitivities(info: ModelInfo) -> list[float]:
+    """A model's own, and those that a run may give it."""
+    return [min(round(info.sensitivity + more, 5), MAX_SENSITIVITY) for more in SENSITIVITIES]
+
+
 def check(model: Network, info: ModelInfo, start: Row | None = None) -> Row:
     """The small obstacles found and the percentage of false water, on drawn scenes.
 
@@ -52,8 +57,7 @@ def check(model: Network, info: ModelInfo, start: Row | None = None) -> Row:
     """
     logits_of = logits_by(model, info)
     logits = [logits_of(drawn_view(seed)[0]) for seed in CHECKED]
-    raised = (min(info.sensitivity + more, MAX_SENSITIVITY) for more in SENSITIVITIES)
-    rows = (_scored(logits, replace(info, sensitivity=value)) for value in raised)
+    rows = (_scored(logits, replace(info, sensitivity=s)) for s in raised_sensitivities(info))
     first = next(rows)
     safe = (row for row in chain([first], rows) if start is None or is_as_safe(row, start))
     return next(safe, first)

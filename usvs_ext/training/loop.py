@@ -19,7 +19,7 @@ from usvs_ext.media.sheets import write_sheet
 from usvs_ext.models import Network, load_model, save_model
 from usvs_ext.training import guard
 from usvs_ext.training.batches import Pictures, load_epoch
-from usvs_ext.training.calibration import calibrate
+from usvs_ext.training.calibration import calibrate, calibrate_on_boxes
 from usvs_ext.training.checkpoint import Run, read_run, restore, save_checkpoint
 from usvs_ext.training.logs import write_logs
 from usvs_ext.training.recipe import Recipe
@@ -101,12 +101,24 @@ def train(
                 save_checkpoint(checkpoint, run, model, stepper.optimizer)
             team.wait()
     best = out / BEST
-    if leads and not dataset.labels.of_objects:
-        on_step(1, "calibrating recolouring")
-        # On the CPU, so that a model that half precision doesn't suit can't fail a finished run.
-        info = calibrate(Segmenter(best, device="cpu"), validation, dataset.labels)
-        save_model(load_model(best), info, best)
+    if leads:
+        on_step(1, "calibrating")
+        _calibrate(out, run, dataset)
     return best
+
+
+def _calibrate(out: Path, run: Run, dataset: Dataset) -> None:
+    """On the CPU, so that a model that half precision doesn't suit can't fail a finished run."""
+    training, validation = dataset.train_and_val()
+    if dataset.labels.of_objects:
+        # From the epoch's own sensitivity, so that resuming a finished run doesn't raise it again.
+        chosen = (best_row(run) or {}).get("sensitivity", run.info.sensitivity)
+        best = Segmenter(out / BEST, device="cpu", sensitivity=chosen)
+        start = Segmenter(out / START, device="cpu")
+        info = calibrate_on_boxes(best, start, [*training, *validation], dataset.labels)
+    else:
+        info = calibrate(Segmenter(out / BEST, device="cpu"), validation, dataset.labels)
+    save_model(load_model(out / BEST), info, out / BEST)
 
 
 def best_row(run: Run) -> Row | None:

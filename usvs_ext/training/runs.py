@@ -27,6 +27,8 @@ def fresh_run(
 ) -> tuple[Network, Run]:
     """The first network, and in a guarded run its scores. ``given`` are the user's class names."""
     training, validation = dataset.train_and_val()
+    if dataset.labels.of_objects:
+        recipe = _for_boxes(recipe)
     recipe = settle(recipe, _sizes_if_labelled(dataset, training, validation))
     own, source = dataset.labels.classes, source_of(recipe)
     known = read_model_info(source).classes if source else ()
@@ -59,6 +61,12 @@ def fresh_run(
         run.start = validate(model.to(device), info, validation, dataset.labels)[0]
         run.start |= guard.check(model, info)
     return model, run
+
+
+def _for_boxes(recipe: Recipe) -> Recipe:
+    """What boxes mark is often so small or faint that shrinking or spoiling a picture hides it."""
+    grow = 0 if recipe.grow == Recipe.grow else recipe.grow
+    return replace(recipe, grow=grow, augmentation=recipe.augmentation or "mild")
 
 
 def _as_stored(given: Classes) -> tuple[str, str | None]:

@@ -1,5 +1,6 @@
 """Scoring the network between epochs."""
 
+import statistics
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -10,10 +11,11 @@ from PIL import Image
 from usvs_ext.core.model_info import ModelInfo
 from usvs_ext.data.labels import Labels
 from usvs_ext.data.samples import Sample
-from usvs_ext.evaluation.boxes import BoxScores
+from usvs_ext.evaluation.boxes import BoxScores, coverage
 from usvs_ext.evaluation.confusion import Confusion
 from usvs_ext.evaluation.matching import match_classes
 from usvs_ext.inference import stages
+from usvs_ext.media.masks import with_role
 from usvs_ext.media.pictures import Pixels
 from usvs_ext.media.sheets import thumbnail, tint
 from usvs_ext.models import Network, fold_for_inference
@@ -50,6 +52,7 @@ def validate(
 ) -> tuple[Row, list[tuple[str, Image.Image]]]:
     """The scores in the set's own terms, at its masks' size, and a few frames to look at."""
     mask_of, cells = masks_by(model, info), []
+    covered: list[float] = []
     matching = match_classes(labels.classes, info.classes)
     confusion, boxes = Confusion(len(matching.classes)), BoxScores(info.classes)
     for i, sample in enumerate(samples):
@@ -59,16 +62,20 @@ def validate(
             confusion.add(matching.truth(truth.mask), matching.prediction(mask))
         else:
             boxes.add(truth.boxes, mask)
+            covered += coverage(truth.boxes, with_role(mask, info.classes, "obstacle")).tolist()
         if i % -(-len(samples) // SHOWN) == 0:
             cells.append((sample.name, thumbnail(truth.tinted(labels.classes))))
             cells.append(("predicted", thumbnail(tint(truth.picture, mask, info.classes))))
     if labels.of_objects:
-        found = 100 * boxes.counts["found"] / max(1, boxes.counts["total"])
-        return {"boxes_found": found, "false_pieces": boxes.counts["false"]}, cells
+        return {
+            "box_coverage": 100 * statistics.fmean(covered or [0]),
+            "boxes_found": 100 * boxes.counts["found"] / max(1, len(covered)),
+            "false_pieces": boxes.counts["false"],
+        }, cells
     ious = zip(matching.classes, confusion.iou().tolist(), strict=True)
     return {"miou": confusion.miou()} | {f"iou {c.name}": iou for c, iou in ious}, cells
 
 
 def headline(row: Row) -> tuple[str, float]:
-    """What a run is judged by, and its value."""
-    return ("mIoU", row["miou"]) if "miou" in row else ("% of boxes found", row["boxes_found"])
+    """What a run is judged by, and its value. Of a few boxes, the number found says too little."""
+    return ("mIoU", row["miou"]) if "miou" in row else ("box coverage", row["box_coverage"])
