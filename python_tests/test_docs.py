@@ -59,8 +59,12 @@ def test_commands_run(page, tmp_path, monkeypatch, usvs):
         shutil.copy(start, tmp_path / "run" / "best.safetensors")
     shortcuts = {"train": ["--epochs", 1, "--size", "64x96"], "benchmark": ["--frames", 1]}
     for words in commands:
-        if "mastr" in words or (words[0] == "predict" and is_live(words[1])) or "--view" in words:
-            # These need hours or a camera, so they are only parsed.
+        if (
+            {"mastr", "MODS"} & {*words}
+            or (words[0] == "predict" and is_live(words[1]))
+            or "--view" in words
+        ):
+            # These need hours, a public set or a camera, so they are only parsed.
             typer.main.get_command(app).commands[words[0]].make_context(words[0], words[1:])
         else:
             status, _, errors = usvs(*words, *shortcuts.get(words[0], []))

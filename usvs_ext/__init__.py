@@ -6,21 +6,48 @@ from typing import TYPE_CHECKING, Any
 from usvs_ext.core.errors import InputError
 
 if TYPE_CHECKING:
+    from usvs_ext.evaluation.evaluate import evaluate
+    from usvs_ext.export.export import export as export_onnx
     from usvs_ext.inference.result import Result
     from usvs_ext.inference.segmenter import Segmenter
     from usvs_ext.navigation.camera import Camera
     from usvs_ext.runtime.predict import predict
     from usvs_ext.runtime.stream import stream
+    from usvs_ext.training.loop import train
+    from usvs_ext.training.recipe import Recipe
 
-__all__ = ["Camera", "InputError", "Result", "Segmenter", "predict", "stream"]
-_PACKAGES = {
-    "Camera": "navigation",
-    **dict.fromkeys(("Result", "Segmenter"), "inference"),
-    **dict.fromkeys(("predict", "stream"), "runtime"),
+    __version__: str
+
+__all__ = [
+    "Camera",
+    "InputError",
+    "Recipe",
+    "Result",
+    "Segmenter",
+    "evaluate",
+    "export_onnx",
+    "predict",
+    "stream",
+    "train",
+]
+_PLACES = {
+    "Camera": "navigation.camera.Camera",
+    "Recipe": "training.recipe.Recipe",
+    "Result": "inference.result.Result",
+    "Segmenter": "inference.segmenter.Segmenter",
+    "evaluate": "evaluation.evaluate.evaluate",
+    "export_onnx": "export.export.export",
+    "predict": "runtime.predict.predict",
+    "stream": "runtime.stream.stream",
+    "train": "training.loop.train",
 }
+"""Each is imported at its first use, as some need torch."""
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _PACKAGES:
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("usvs-ext")
+    if name not in _PLACES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"usvs_ext.{_PACKAGES[name]}.{name.lower()}"), name)
+    module, _, member = _PLACES[name].rpartition(".")
+    return getattr(importlib.import_module(f"usvs_ext.{module}"), member)

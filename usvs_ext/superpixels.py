@@ -30,9 +30,26 @@ def slic(
 ) -> NDArray[np.int32]:
     """Label a picture's superpixels, as ``skimage.segmentation.slic`` does.
 
-    ``image`` is RGB or grey, and uint8, uint16 or float in 0–1. Returns (H, W) labels counted from
-    ``start_label``; pixels outside ``mask`` get ``start_label - 1``. As in scikit-image, a grey
-    picture's ``compactness`` is measured against brightness in 0–1, so 0.1 there is like 10 in RGB.
+    As there, a grey picture's ``compactness`` is measured against brightness in 0–1, so 0.1 is like
+    10 in RGB.
+
+    Args:
+        image: RGB or grey, as uint8, uint16 or floats in 0–1.
+        n_segments: About how many superpixels to make.
+        compactness: Higher gives squarer ones, which follow colour less.
+        max_num_iter: The rounds of k-means.
+        sigma: Of a blur beforehand, as one number or as (down, across).
+        enforce_connectivity: Whether each label is made one piece.
+        min_size_factor: A piece under this share of the mean size joins a neighbour.
+        start_label: 0 or 1.
+        mask: (H, W). Only where it is true is labelled.
+        channel_axis: Of a picture with three axes.
+
+    Returns:
+        (H, W) int32 labels, with ``start_label - 1`` outside the mask.
+
+    Raises:
+        InputError: If the picture or a setting can't be used.
     """
     pixels = _channels_last(np.asarray(image), channel_axis)
     height, width, channels = pixels.shape

@@ -5,13 +5,16 @@ import io
 import re
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
+import usvs_ext
 from usvs_ext.cli import data
 from usvs_ext.cli.common import printable
 from usvs_ext.cli.deploy import benchmark, export
 from usvs_ext.cli.evaluate import evaluate, submission
+from usvs_ext.cli.help import Group, add_commands, example
 from usvs_ext.cli.info import info
 from usvs_ext.cli.predict import attitude, demo, predict
 from usvs_ext.cli.ros import ros
@@ -27,13 +30,31 @@ LESS_MEMORY = "try smaller pictures, or a smaller --size or --batch-size"
 
 app = typer.Typer(
     help="Find water, sky and obstacles in a boat's camera frames.",
+    cls=Group,
+    epilog=example("demo"),
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (predict, demo, attitude, ros, train, evaluate, submission, export, benchmark, info):
-    app.command()(command)
+add_commands(
+    app, predict, demo, attitude, ros, train, evaluate, submission, export, benchmark, info
+)
 app.add_typer(data.app, name="data")
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"usvs-ext {usvs_ext.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

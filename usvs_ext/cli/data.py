@@ -15,13 +15,11 @@ from usvs_ext.cli.common import (
     progress_bar,
     report_problems,
 )
+from usvs_ext.cli.help import Group, add_commands, example
 from usvs_ext.cli.settings import ModelSettings, with_settings
 from usvs_ext.core.model_info import UNKNOWN
 
-app = typer.Typer(help="Turn your own footage into a labelled set.", no_args_is_help=True)
 
-
-@app.command()
 def frames(
     sources: Annotated[list[Path], typer.Argument(help="Videos, bags, or folders of them.")],
     out: Out,
@@ -52,7 +50,6 @@ def frames(
     report_problems(counts.problems)
 
 
-@app.command()
 @with_settings
 def prelabel(
     folder: Annotated[Path, typer.Argument(help="Pictures. A Labelme file is put beside each.")],
@@ -76,7 +73,6 @@ def prelabel(
     report_problems(done.problems)
 
 
-@app.command()
 @with_settings
 def hull(
     footage: Annotated[Path, typer.Argument(help="A clip in which the boat is under way.")],
@@ -91,7 +87,6 @@ def hull(
     print(f"Wrote {out}. Look at {check}: nothing under the tint will ever be seen")
 
 
-@app.command()
 def convert(data: Data, out: Out, classes: Classes = None) -> None:
     """Write a Labelme folder, or any other set, as pictures and masks."""
     from usvs_ext.preparing.convert import convert
@@ -101,12 +96,11 @@ def convert(data: Data, out: Out, classes: Classes = None) -> None:
     print(f"Wrote {count} pictures and masks to {out}")
 
 
-@app.command()
 def split(
     data: Data,
     out: Out,
     val_share: Annotated[float, typer.Option(help="About how much goes to validation.")] = 0.1,
-    seed: int = 0,
+    seed: Annotated[int, typer.Option(help="Another gives another split.")] = 0,
     classes: Classes = None,
 ) -> None:
     """Split a set by sequence. Only lists of names are written, and --out is the new set."""
@@ -118,7 +112,6 @@ def split(
     )
 
 
-@app.command()
 def check(
     data: Data,
     sheet: Annotated[
@@ -153,3 +146,12 @@ def check(
         print(printable(f"leak: {later} is nearly the same frame as {earlier}"))
     print(f"{len(found.problems)} problems, {len(found.leaks)} leaks between splits")
     report_problems(found.problems)
+
+
+app = typer.Typer(
+    help="Turn your own footage into a labelled set.",
+    cls=Group,
+    epilog=example("frames"),
+    no_args_is_help=True,
+)
+add_commands(app, frames, prelabel, hull, convert, split, check)

@@ -159,7 +159,8 @@ def _report(summary: "Summary", out: Path | None) -> None:
 
     unusable = f" ({summary.unusable} unusable)" if summary.unusable else ""
     if out and str(out) != STDOUT:
-        print(f"Wrote {summary.frames} frame{'s' * (summary.frames != 1)}{unusable} to {out}")
+        frames = "1 frame" if summary.frames == 1 else f"{summary.frames} frames"
+        print(f"Wrote {frames}{unusable} to {out}")
     if summary.contradicted:
         print(
             f"usvs: {summary.contradicted} of {summary.frames} frames contradict the camera's "

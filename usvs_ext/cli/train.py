@@ -53,7 +53,9 @@ def train(
         ),
     ] = None,
     size: Annotated[str | None, typer.Option(help=SIZE_HELP)] = None,
-    epochs: int | None = None,
+    epochs: Annotated[
+        int | None, typer.Option(help="Passes over the set.", show_default="by its size")
+    ] = None,
     batch_size: Annotated[
         int | None, typer.Option(help="For all processes together.", show_default="8")
     ] = None,
@@ -72,7 +74,9 @@ def train(
             show_default="guarded",
         ),
     ] = None,
-    seed: int | None = None,
+    seed: Annotated[
+        int | None, typer.Option(help="Of every random choice.", show_default="0")
+    ] = None,
     device: Device = "auto",
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")] = False,
 ) -> None:

@@ -133,7 +133,7 @@ def find_model(model: PathLike | None) -> Path:
     """A model's file, given its path, the name of a bundled one, or None for the default."""
     path = BUNDLED_MODEL if model is None else NAMED_MODELS.get(str(model), Path(model))
     if not path.is_file():
-        hint = f"; a run's model is {path / 'best.safetensors'}" * path.is_dir()
+        hint = f"; a run's model is {path / 'best.safetensors'}" if path.is_dir() else ""
         raise InputError(f"{path}: no such model file{hint}")
     check_file_size(path, MAX_BYTES)
     return path

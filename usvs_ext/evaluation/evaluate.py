@@ -31,11 +31,24 @@ def evaluate(
     curve: bool = False,
     on_step: OnStep = stay_quiet,
 ) -> Report:
-    """Every metric at the masks' own size, ready for ``json.dumps``.
+    """Score a model, before and after recolouring, or else a folder of masks.
 
-    It scores ``segmenter`` (by default the bundled model) before and after recolouring, or else the
-    masks in the folder ``predictions``. ``out`` is a new folder for the report and its pictures.
-    ``curve`` also scores the model over a range of sensitivities.
+    Args:
+        data: A labelled set's folder or YAML file, or a public benchmark's folder.
+        segmenter: By default the bundled model's.
+        predictions: A folder of masks to score in its place.
+        split: ``"train"``, ``"val"``, ``"test"`` or ``"all"``. By default, frames that the model
+            was not trained on.
+        classes: The set's class names in the order of their values, or a file of them.
+        out: A new or empty folder for the report and its pictures.
+        curve: Whether to score the model over a range of sensitivities too.
+        on_step: Is given the share of the work that is done, and a line of status.
+
+    Returns:
+        The report, with every metric at the masks' own size, ready for ``json.dumps``.
+
+    Raises:
+        InputError: If a file can't be used, or the classes can't be matched.
     """
     if curve and predictions:
         raise InputError("a curve needs a model: masks have no sensitivity")

@@ -47,7 +47,23 @@ def export(
     classes: Classes = None,
     on_step: OnStep = stay_quiet,
 ) -> Exported:
-    """Write the new file ``out``. ``int8`` is a labelled set to quantise by and to score on."""
+    """Write a model as an ONNX file of standard operators, which runs without torch.
+
+    Args:
+        model: A ``.safetensors`` file, ``"full"``, or None for the bundled model.
+        out: A new ``.onnx`` file.
+        size: The file's one input size, as (height, width). By default it is the model's.
+        sensitivity: To store in place of the model's.
+        int8: A labelled set to quantise by and to score on.
+        classes: The set's class names in the order of their values, or a file of them.
+        on_step: Is given the share of the work that is done, and a line of status.
+
+    Returns:
+        How far the float graph's logits are from the model's, and with ``int8`` both scores.
+
+    Raises:
+        InputError: If a file or a setting can't be used.
+    """
     out = Path(out)
     if out.suffix.lower() != ".onnx":
         raise InputError(f"{out} must end in .onnx")

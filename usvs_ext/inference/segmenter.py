@@ -22,12 +22,23 @@ if TYPE_CHECKING:
 
 
 class Segmenter:
-    """Segments pictures with the bundled model, or with the one in the file ``model``.
+    """Call it on a picture for a ``Result``.
 
-    ``size`` is the network's input as (height, width), ``refine`` the kind of recolouring, and
-    ``sensitivity`` how readily water is doubted; all default to what the model file says.
-    ``hull`` marks the boat's own parts in the frame. With a ``camera``, results have ranges.
-    ``brief`` says that only a few frames will come, so a quick start beats a quick frame.
+    ``size``, ``refine`` and ``sensitivity`` default to what the model file says.
+
+    Args:
+        model: A ``.safetensors`` or ``.onnx`` file, or ``"full"``. The default is the bundled one.
+        device: ``"auto"``, ``"cpu"``, ``"cuda"`` or ``"cuda:N"``.
+        engine: ``"auto"``, ``"native"``, ``"openvino"``, ``"onnxruntime"`` or ``"torch"``.
+        size: The network's input as (height, width).
+        refine: Superpixel recolouring: ``"off"``, ``"safe"`` or ``"majority"``.
+        sensitivity: From -10 to 10. Higher finds more obstacles, and more false ones.
+        hull: A picture that is white on the boat's own parts.
+        camera: With one, results have ranges and a scan.
+        brief: Says that only a few frames will come, so that a quick start beats a quick frame.
+
+    Raises:
+        InputError: If the model, the device or a setting can't be used.
     """
 
     def __init__(

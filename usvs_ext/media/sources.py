@@ -85,10 +85,10 @@ def find_sources(
         elif path.exists():
             found[path] = Path(path.resolve().name if path.is_dir() else path.name)
         else:
-            hint = "; a stream's URL must start with rtsp://, http:// or udp://" * (
-                ":" in str(path)
-            )
-            problems.append(f"{redact(str(path))}: no such file or folder{hint}")
+            problem = f"{redact(str(path))}: no such file or folder"
+            if ":" in str(path):
+                problem += "; a stream's URL must start with rtsp://, http:// or udp://"
+            problems.append(problem)
     if not found:
         raise InputError("\n".join(problems) or "no sources were given")
 

@@ -14,7 +14,11 @@ Model = TypeVar("Model", bound=nn.Module)
 
 
 def fold_for_inference(model: Model) -> Model:
-    """A frozen copy of a network, with each BatchNorm that follows a convolution folded into it."""
+    """A frozen copy of a network, with each BatchNorm that follows a convolution folded into it.
+
+    Args:
+        model: Is left as it was.
+    """
     model = copy.deepcopy(model).eval()
     for parent in list(model.modules()):
         # Elsewhere, the order in which layers were declared need not be the one they run in.

@@ -17,8 +17,12 @@ def upsample(x: Tensor, size: Sequence[int]) -> Tensor:
 class Network(nn.Module):
     """Maps normalised (N, 3, H, W) pictures to (N, num_classes, H, W) logits.
 
-    The encoder's deep map goes through a neck. A decoder, if there is one, joins that with the
-    maps at ``fine_strides``.
+    The encoder's deep map goes through a neck. A decoder, if there is one, joins that with the maps
+    at ``fine_strides``.
+
+    Args:
+        encoder: ``mobilenetv2``, ``resnet101``, ``xception``, or another name of timm's.
+        pretrained: Whether the encoder starts from ImageNet's weights, which timm downloads.
     """
 
     fine_strides: tuple[int, ...] = (4,)

@@ -25,7 +25,16 @@ ARCHITECTURES: dict[str, Callable[..., Network]] = {
 
 
 def create_model(name: str = "usvs-net", num_classes: int = 3, **options: Any) -> Network:
-    """A new network. With ``pretrained=True`` its encoder starts from timm's ImageNet weights."""
+    """A new network.
+
+    Args:
+        name: ``usvs-net``, ``usvs-net-compact``, ``deeplabv3+``, ``deeplabv3`` or ``fcn``.
+        num_classes: From 2 to 255.
+        **options: ``encoder``, ``pretrained``, and the switches of ``USVSNet``.
+
+    Raises:
+        InputError: If a name is unknown.
+    """
     if name not in ARCHITECTURES:
         raise InputError(f"unknown model {name!r}: choose from {', '.join(ARCHITECTURES)}")
     if name != "usvs-net" and options.keys() - {"pretrained", "encoder"}:
@@ -34,7 +43,14 @@ def create_model(name: str = "usvs-net", num_classes: int = 3, **options: Any) -
 
 
 def read_model_info(path: PathLike = BUNDLED_MODEL) -> ModelInfo:
-    """The classes, input size and other settings stored in a model file."""
+    """The classes, input size and other settings stored in a model file.
+
+    Args:
+        path: A ``.safetensors`` model file, ``"bundled"`` or ``"full"``.
+
+    Raises:
+        InputError: If the file is missing, damaged or from a later version.
+    """
     path = find_model(path)
     if path.suffix.lower() == ".onnx":
         raise InputError(f"{path} is an ONNX file: this needs the .safetensors that it came from")
@@ -46,7 +62,14 @@ def read_model_info(path: PathLike = BUNDLED_MODEL) -> ModelInfo:
 
 
 def load_model(path: PathLike = BUNDLED_MODEL) -> Network:
-    """The network in a model file, in float32 and evaluation mode. Nothing is unpickled."""
+    """The network in a model file, in float32 and evaluation mode. Nothing is unpickled.
+
+    Args:
+        path: A ``.safetensors`` model file, ``"bundled"`` or ``"full"``.
+
+    Raises:
+        InputError: If the file is missing, damaged or from a later version.
+    """
     info = read_model_info(path)
     weights = load_file(find_model(path))
     try:
@@ -60,7 +83,13 @@ def load_model(path: PathLike = BUNDLED_MODEL) -> Network:
 
 
 def save_model(model: Network, info: ModelInfo, path: PathLike) -> None:
-    """Write a model file atomically. Filters are stored in half precision, the rest as it is."""
+    """Write a model file atomically. Filters are stored in half precision, the rest as it is.
+
+    Args:
+        model: A network of the architecture that ``info`` names.
+        info: Its classes, input size and other settings.
+        path: A ``.safetensors`` file, which is replaced.
+    """
     weights = {
         name: (value.half() if value.ndim > 1 else value).cpu().contiguous()
         for name, value in model.state_dict().items()

@@ -40,7 +40,15 @@ class GatedDecoder(nn.Module):
 
 
 class USVSNet(Network):
-    """Each name in ``BLOCKS`` may be given as ``"on"``, ``"off"``, ``"se"`` or ``"cbam"``."""
+    """USVS-Net, from normalised (N, 3, H, W) pictures to (N, num_classes, H, W) logits.
+
+    Args:
+        num_classes: From 2 to 255.
+        encoder: ``mobilenetv2``, ``resnet101``, ``xception``, or another name of timm's.
+        pretrained: Whether the encoder starts from ImageNet's weights, which timm downloads.
+        **switches: Any of ``gcsa``, ``coordinate``, ``mecs``, ``cse`` and ``triplet``, as ``"on"``,
+            ``"off"``, ``"se"`` or ``"cbam"``.
+    """
 
     pyramid_width = 128
     decoder_width = 48

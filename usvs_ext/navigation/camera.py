@@ -33,12 +33,21 @@ OPTICAL_TO_BODY = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0.0]])
 
 @dataclass(frozen=True)
 class Camera:
-    """A camera ``height`` metres above the water, with a ``calibration`` file or else a ``fov``.
+    """A camera over flat water, with a ``calibration`` or else a ``fov``. Angles are degrees.
 
-    Angles are degrees. ``fov`` is across the frame. ``pitch`` is positive looking down, ``roll``
-    with the right side down, and ``tolerance`` is how far off the tilt that they make may be:
-    by default 2°, as a boat rocks, and 0.5° for a measured attitude that is given to ``tilted``.
-    ``yaw`` is from the bow, to port, and ``position`` is metres ahead of its centre and to port.
+    Args:
+        height: Metres above the water.
+        fov: Across the frame.
+        calibration: A lens's file from OpenCV, ROS, Kalibr or MATLAB.
+        pitch: Positive looking down.
+        roll: Positive with the right side down.
+        tolerance: How far off the tilt may be: by default 2°, as a boat rocks, and 0.5° for a
+            measured attitude that is given to ``tilted``.
+        yaw: From the bow, positive to port.
+        position: Metres ahead of the boat's centre, and to port.
+
+    Raises:
+        InputError: If a value is out of range, or the calibration can't be read.
     """
 
     height: float

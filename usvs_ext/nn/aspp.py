@@ -10,7 +10,14 @@ from usvs_ext.nn.mecs import MECS
 
 
 class MECSASPP(nn.Module):
-    """A 1×1 branch, an image-pooling branch and one 3×3 branch with MECS for each rate."""
+    """A 1×1 branch, an image-pooling branch and one 3×3 branch with MECS for each rate.
+
+    Args:
+        in_channels: Of the (N, C, H, W) input.
+        out_channels: Of each branch, and of the output.
+        rates: The 3×3s' dilations.
+        attention: Makes each 3×3 branch's block from its channel count.
+    """
 
     def __init__(
         self,

@@ -12,7 +12,12 @@ from usvs_ext.ops.whole_block import is_plain_inference, layers_fit, run_whole_b
 
 
 class CoordAttention(nn.Module):
-    """Gates each channel by row and by column, from the means along the other direction."""
+    """Gates each channel by row and by column, from the means along the other direction.
+
+    Args:
+        channels: Of the (N, C, H, W) input and output.
+        reduction: By how much the hidden layer is narrower.
+    """
 
     def __init__(self, channels: int, reduction: int = 32) -> None:
         super().__init__()

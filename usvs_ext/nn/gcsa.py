@@ -21,7 +21,11 @@ FOLDED = *MLP, Conv7x7, nn.Identity, nn.ReLU, Conv7x7, nn.Identity
 class GCSA(nn.Module):
     """GCSA, with the circulated module's constructor and checkpoint keys.
 
-    The output has the input's shape, and its channels stay shuffled.
+    It maps (N, C, H, W) to the same shape. The channels stay shuffled.
+
+    Args:
+        in_channels: C, a multiple of 4.
+        rate: The MLP and the 7×7s have C / rate hidden channels.
     """
 
     def __init__(self, in_channels: int, rate: int = 4) -> None:

@@ -95,7 +95,15 @@ def _layer_shapes(c: int, hidden: int) -> list[tuple[int, ...]]:
 
 
 class MECS(nn.Module):
-    """MECS as the paper defines it. The output has the input's shape."""
+    """MECS as the paper defines it.
+
+    It maps (N, C, H, W) to the same shape. Its output is not bounded, and grows as the square of
+    its input, so ten in a row give NaN: put a normalisation between them.
+
+    Args:
+        channels: C.
+        reduction: The MLP has C / reduction hidden channels.
+    """
 
     def __init__(self, channels: int, reduction: int = 4) -> None:
         super().__init__()
@@ -111,7 +119,13 @@ class MECS(nn.Module):
 class MECSBlock(nn.Module):
     """The widely circulated variant of MECS, with its constructor and checkpoint keys.
 
-    It applies its one 1×1 convolution three times: before, inside and after the attention.
+    It maps (N, C, H, W) to the same shape. It applies its one 1×1 convolution three times: before,
+    inside and after the attention. Like that of ``MECS``, its output is not bounded.
+
+    Args:
+        in_channels: C.
+        out_channels: Must be C too.
+        channel_attention_reduce: The MLP has C / this hidden channels.
     """
 
     def __init__(

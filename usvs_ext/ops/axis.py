@@ -23,12 +23,39 @@ from usvs_ext.ops.tensors import check_beside, check_map, empty_map, promote
 
 
 def axis_pool(x: Tensor, depths: Sequence[int]) -> tuple[Tensor, ...]:
-    """Three side tensors: the mean over an axis at a depth of 1, and its max and mean at 2."""
+    """Statistics over each of the axes C, H and W.
+
+    Args:
+        x: (N, C, H, W), of any float type and strides.
+        depths: For each axis, 0 for nothing, 1 for its mean, or 2 for its max and mean.
+
+    Returns:
+        (N, depth, H, W), (N, depth, C, W) and (N, depth, C, H).
+
+    Raises:
+        ValueError: If a shape or a setting is wrong.
+        TypeError: If a tensor's type or device is.
+    """
     return reference.axis_pool(x, depths) if needs_twin(x) else _pool(x, depths)
 
 
 def axis_gate(x: Tensor, of_c: Tensor, of_h: Tensor, of_w: Tensor, product: bool) -> Tensor:
-    """``x`` times the product of the side tensors of depth 1, or the mean of all three."""
+    """Scale ``x`` by gates that are each constant along one axis.
+
+    Args:
+        x: (N, C, H, W), of any float type and strides.
+        of_c: (N, 1, H, W). In a product, a gate of depth 0 is left out.
+        of_h: (N, 1, C, W).
+        of_w: (N, 1, C, H).
+        product: Whether to take the gates' product, or else the mean of all three.
+
+    Returns:
+        A tensor like ``x``.
+
+    Raises:
+        ValueError: If a shape or a setting is wrong.
+        TypeError: If a tensor's type or device is.
+    """
     gate = reference.axis_gate if needs_twin(x) else _gate
     x, of_c, of_h, of_w = promote(x, of_c, of_h, of_w)
     return gate(x, of_c, of_h, of_w, product)

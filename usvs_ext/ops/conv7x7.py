@@ -49,6 +49,18 @@ def conv7x7(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """``F.conv2d(x, weight, bias, padding=3)``, on our kernels for float32 on the CPU.
 
     Without a gradient, the fastest of them and torch's is found at the first call with each shape.
+
+    Args:
+        x: (N, C, H, W), of any float type and strides.
+        weight: (M, C, 7, 7).
+        bias: (M,), or None.
+
+    Returns:
+        (N, M, H, W).
+
+    Raises:
+        ValueError: If a shape or a setting is wrong.
+        TypeError: If a tensor's type or device is.
     """
     if x.dtype != torch.float32 or needs_twin(x) or torch.is_autocast_enabled("cpu"):
         return reference.conv7x7(x, weight, bias)

@@ -15,7 +15,22 @@ PARTS = 32
 def depthwise3x3(
     x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: int = 1, dilation: int = 1
 ) -> Tensor:
-    """``F.conv2d`` with a group for each channel and padding equal to the dilation."""
+    """``F.conv2d`` with a group for each channel and padding equal to the dilation.
+
+    Args:
+        x: (N, C, H, W). Our kernel takes channels-last float32 on the CPU, and torch's the rest.
+        weight: (C, 1, 3, 3).
+        bias: (C,), or None.
+        stride: Along both sides.
+        dilation: Along both sides.
+
+    Returns:
+        (N, C, ⌈H / stride⌉, ⌈W / stride⌉).
+
+    Raises:
+        ValueError: If a shape or a setting is wrong.
+        TypeError: If a tensor's type or device is.
+    """
     if needs_twin(x) or not suits_pixel_rows(x) or torch.is_autocast_enabled("cpu"):
         return reference.depthwise3x3(x, weight, bias, stride, dilation)
     bias = weight.new_zeros(weight.shape[0]) if bias is None else bias

@@ -13,7 +13,16 @@ FILTER_COLUMNS = 25 + 1 + 21 + 21 + 1
 def depthwise_cross(x: Tensor, filters: Tensor) -> Tensor:
     """A depthwise 5×5, then the sum of a depthwise 1×21 and 21×1 of that.
 
-    ``filters`` has a row for each channel: the 5×5, its bias, the 1×21, the 21×1, their bias.
+    Args:
+        x: (N, C, H, W), of any float type and strides.
+        filters: (C, 69). A row has the 5×5, its bias, the 1×21, the 21×1, and their bias.
+
+    Returns:
+        A tensor like ``x``.
+
+    Raises:
+        ValueError: If a shape or a setting is wrong.
+        TypeError: If a tensor's type or device is.
     """
     x, filters = autocast(x, filters)
     if must_be_plain():

@@ -10,14 +10,36 @@ from usvs_ext.ops.tensors import check_beside, check_map, empty_map
 
 
 def mean_max_median_pool(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Each plane's mean, max and lower median as three (N, C, 1, 1) tensors, from one read."""
+    """Each plane's mean, max and lower median, from one read.
+
+    Args:
+        x: (N, C, H, W), of any float type and strides.
+
+    Returns:
+        Three (N, C, 1, 1) tensors, in that order.
+
+    Raises:
+        ValueError: If a shape or a setting is wrong.
+        TypeError: If a tensor's type or device is.
+    """
     if must_be_plain():
         return reference.mean_max_median_pool(x)
     return _pool(x)
 
 
 def median_pool(x: Tensor) -> Tensor:
-    """Each plane's lower median, as (N, C, 1, 1)."""
+    """Each plane's lower median.
+
+    Args:
+        x: (N, C, H, W), of any float type and strides.
+
+    Returns:
+        (N, C, 1, 1). A plane with a NaN gives NaN.
+
+    Raises:
+        ValueError: If a shape or a setting is wrong.
+        TypeError: If a tensor's type or device is.
+    """
     return mean_max_median_pool(x)[2]
 
 

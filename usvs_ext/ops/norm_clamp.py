@@ -1,5 +1,8 @@
 """BatchNorm in training, fused with the ReLU or ReLU6 after it."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from torch import Tensor
 
 from usvs_ext import native, reference
@@ -11,7 +14,23 @@ from usvs_ext.ops.tensors import as_pixel_rows, check_beside, empty_pixel_rows, 
 def norm_clamp(
     x: Tensor, weight: Tensor, bias: Tensor, eps: float, low: float, high: float
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """``x`` normalised by its own statistics and clamped, and its mean and biased variance."""
+    """BatchNorm by the batch's own statistics, and then a clamp.
+
+    Args:
+        x: (N, C, H, W). Our kernel takes channels-last float32 on the CPU, and torch's the rest.
+        weight: (C,).
+        bias: (C,).
+        eps: Is added to the variance.
+        low: The least output, which is 0 for ReLU.
+        high: The greatest, which is 6 for ReLU6.
+
+    Returns:
+        A tensor like ``x``, and each channel's mean and biased variance.
+
+    Raises:
+        ValueError: If a shape or a setting is wrong.
+        TypeError: If a tensor's type or device is.
+    """
     native_route = suits_pixel_rows(x) and not needs_twin(x)
     return (_norm if native_route else reference.norm_clamp)(x, weight, bias, eps, low, high)
 
@@ -33,8 +52,14 @@ def _allocate_gradients(
 
 
 def _run(kernel: str, out: tuple[Tensor, ...], args: tuple) -> None:
-    dense = [as_pixel_rows(a) if a.dim() == 4 else a.contiguous() for a in args[:-3]]
-    launch(kernel, *dense, native._C.NormSettings(*args[-3:]), *out)
+    *tensors, eps, low, high = args
+    dense = [as_pixel_rows(t) if t.dim() == 4 else t.contiguous() for t in tensors]
+    launch(kernel, *dense, native._C.NormSettings(eps, low, high), *out)
+
+
+def _gradients(grads: Sequence[Tensor], *saved: Any) -> tuple[Tensor, ...]:
+    x, weight, bias, eps, low, high, mean, variance = saved
+    return _norm_backward(grads[0], x, weight, bias, mean, variance, eps, low, high)
 
 
 _norm = define(
@@ -49,10 +74,5 @@ _norm_backward = define(
     _allocate_gradients,
     lambda out, *args: _run("norm_clamp_backward", out, args),
 )
-register_gradient(
-    _norm,
-    lambda grads, *args: _norm_backward(grads[0], *args[:3], *args[6:], *args[3:6]),
-    reference.norm_clamp,
-    saved_outputs=slice(1, 3),
-)
+register_gradient(_norm, _gradients, reference.norm_clamp, saved_outputs=slice(1, 3))
 register_batching(_norm, 0)

@@ -21,15 +21,25 @@ def recolor(
     protect: Sequence[int] = (0,),
     num_superpixels: int | None = None,
 ) -> Tensor:
-    """Turn (N, K, h, w) logits into an (N, H, W) uint8 mask at the size of ``superpixels``.
+    """Turn logits into a mask, with a vote in each superpixel.
 
-    Each pixel's own class is its highest bilinearly resized logit, and is its vote in its
-    superpixel. ``"majority"`` gives all pixels the winner. ``"safe"`` adds ``strength`` (one
-    number, or one for each class) times each class's share of the votes to its logit, and never
-    changes a pixel whose own class is in ``protect``. A pixel with a negative label has no vote
-    and keeps its own class.
+    A pixel's own class is its highest bilinearly resized logit, and is its vote.
 
-    ``num_superpixels``, any number above the highest label, saves a search, and on a GPU a wait.
+    Args:
+        scores: (N, K, h, w) logits, of 2 to 255 classes.
+        superpixels: (N, H, W) integer labels. A pixel with a negative one keeps its own class.
+        mode: ``"safe"`` adds ``strength`` times each class's share of the votes to its logit,
+            ``"majority"`` gives all pixels the winner, and ``"off"`` takes no vote.
+        strength: One number from 0 to 64, or one for each class.
+        protect: The classes whose pixels ``"safe"`` never changes.
+        num_superpixels: Any number above the highest label. It saves a search, and on a GPU a wait.
+
+    Returns:
+        (N, H, W) uint8 class ids.
+
+    Raises:
+        ValueError: If a shape or a setting is wrong.
+        TypeError: If a tensor's type or device is.
     """
     if not (isinstance(scores, Tensor) and isinstance(superpixels, Tensor)):
         raise TypeError("scores and superpixels must be tensors: use torch.from_numpy")
@@ -40,7 +50,19 @@ def recolor(
 
 
 def resize_argmax(scores: Tensor, size: Sequence[int]) -> Tensor:
-    """Each pixel's own class at ``size``: ``recolor`` without superpixels."""
+    """The highest of the bilinearly resized logits, with no large tensor between.
+
+    Args:
+        scores: (N, K, h, w) logits.
+        size: (H, W).
+
+    Returns:
+        (N, H, W) uint8 class ids.
+
+    Raises:
+        ValueError: If a shape or a setting is wrong.
+        TypeError: If a tensor's type or device is.
+    """
     return _resize_argmax(scores.detach(), size)
 
 

@@ -9,14 +9,39 @@ from usvs_ext.ops.tensors import check_beside, check_map, empty_map, promote
 
 
 def channel_shuffle(x: Tensor, groups: int) -> Tensor:
-    """Interleave groups of channels: output ``groups·j + g`` is input ``g·C/groups + j``."""
+    """Interleave groups of channels: output ``groups·j + g`` is input ``g·C/groups + j``.
+
+    Args:
+        x: (N, C, H, W), of any float type and strides.
+        groups: A divisor of C.
+
+    Returns:
+        A tensor like ``x``.
+
+    Raises:
+        ValueError: If a shape or a setting is wrong.
+        TypeError: If a tensor's type or device is.
+    """
     if must_be_plain():
         return reference.channel_shuffle(x, groups)
     return _shuffle(x, groups)
 
 
 def shuffle_gate(x: Tensor, logits: Tensor, groups: int = 1) -> Tensor:
-    """``channel_shuffle(x * sigmoid(logits), groups)`` in one pass, which stores no gate."""
+    """``channel_shuffle(x * sigmoid(logits), groups)`` in one pass, which stores no gate.
+
+    Args:
+        x: (N, C, H, W), of any float type and strides.
+        logits: Of the same shape.
+        groups: A divisor of C. With 1, nothing is shuffled.
+
+    Returns:
+        A tensor like ``x``.
+
+    Raises:
+        ValueError: If a shape or a setting is wrong.
+        TypeError: If a tensor's type or device is.
+    """
     x, logits = promote(x, logits)
     if must_be_plain():
         return reference.shuffle_gate(x, logits, groups)

@@ -24,7 +24,23 @@ from usvs_ext.ops.tensors import check_beside, empty_map
 def shuffle_spatial_attention(
     x: Tensor, weight1: Tensor, bias1: Tensor, weight2: Tensor, bias2: Tensor, groups: int = 4
 ) -> Tensor:
-    """``s · σ(conv(relu(conv(s))))`` for ``s = channel_shuffle(x, groups)`` and 7×7 filters."""
+    """``s · σ(conv(relu(conv(s))))`` for ``s = channel_shuffle(x, groups)`` and 7×7 filters.
+
+    Args:
+        x: (N, C, H, W), of any float type and strides.
+        weight1: (M, C, 7, 7), with any BatchNorm folded in.
+        bias1: (M,).
+        weight2: (C, M, 7, 7), likewise.
+        bias2: (C,).
+        groups: A divisor of C.
+
+    Returns:
+        A tensor like ``x``, whose channels stay shuffled.
+
+    Raises:
+        ValueError: If a shape or a setting is wrong.
+        TypeError: If a tensor's type or device is.
+    """
     x, *filters = autocast(x, weight1, bias1, weight2, bias2)
     _check(x, filters, groups)
     if on_gpu(x) and not needs_gradient((x, *filters)) and not must_be_plain():

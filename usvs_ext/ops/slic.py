@@ -13,9 +13,21 @@ from usvs_ext.ops.tensors import FLOATS
 def slic(
     images: Tensor, n_segments: int = 2000, compactness: float = 10.0, max_num_iter: int = 10
 ) -> Tensor:
-    """Superpixels of (N, 3 or 1, H, W) pictures, uint8 or float in 0–1, as (N, H, W) int32.
+    """SLIC superpixels, the same on every device.
 
-    Each picture's labels count from 0 with no gaps, and each label is one 4-connected piece.
+    Args:
+        images: (N, 3 or 1, H, W), as uint8 or floats in 0–1.
+        n_segments: About how many superpixels to make.
+        compactness: Higher gives squarer ones, which follow colour less.
+        max_num_iter: The rounds of k-means.
+
+    Returns:
+        (N, H, W) int32. Each picture's labels count from 0 with no gaps, and each is one
+        4-connected piece.
+
+    Raises:
+        ValueError: If a shape or a setting is wrong.
+        TypeError: If a tensor's type or device is.
     """
     return _slic(images.detach(), n_segments, compactness, max_num_iter)
 

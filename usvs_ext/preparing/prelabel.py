@@ -1,6 +1,7 @@
 """Letting a model draw the first labels, for a person to correct."""
 
 import csv
+import itertools
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -71,7 +72,7 @@ def prelabel(
             done.problems.append(str(error))
 
     done.ranking.sort(key=lambda entry: -entry[1])
-    names = (folder / f"review{f'-{i}' * (i > 1)}.csv" for i in range(1, 1_000_000))
+    names = (folder / (f"review-{i}.csv" if i > 1 else "review.csv") for i in itertools.count(1))
     # A person may keep notes in an earlier one.
     done.review = next(path for path in names if not path.exists())
     with done.review.open("x", newline="", encoding="utf-8", errors="replace") as file:

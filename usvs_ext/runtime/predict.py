@@ -98,12 +98,34 @@ def predict(
     keep_mb: float | None = None,
     on_step: OnStep = stay_quiet,
 ) -> Summary:
-    """Segment pictures, folders, videos and bags, or one live source, into the new folder ``out``.
+    """Segment pictures, folders, videos and bags, or one live source.
 
-    With ``out="-"`` the records go to stdout. Masks and overlays are written by default only for
-    files. A bad file is recorded and the rest go on. A live run ends after ``seconds``, or at
-    Ctrl-C. With ``mavlink`` or a ``view``, a video is played at its own pace, as if it were live.
-    The other arguments are the command's options. ``on_step`` is given the share done and a status.
+    A bad file is recorded, and the rest go on. With ``mavlink`` or a ``view``, a video is played at
+    its own pace, as if it were live.
+
+    Args:
+        sources: Paths; or a camera's number, a URL, or ``"-"`` for stdin.
+        out: A new or empty folder, ``"-"`` for records on stdout, or None for no records.
+        segmenter: By default the bundled model's, with no camera.
+        masks: Whether to write them. By default they are written for files, and not live.
+        overlays: Likewise.
+        seconds: Ends a live run, as Ctrl-C does.
+        topic: Of a bag's images, if it has several.
+        certificate: A camera's own, to be trusted.
+        attitude: A log of the boat's pitch and roll.
+        attitude_offset: The log's time at a video's first frame, in seconds.
+        imu_topic: Of a bag's attitudes.
+        mavlink: The autopilot's address.
+        view: The port of the live page.
+        append: Whether a live run may go on in a folder that has results.
+        keep_mb: The most that a live run's records may fill.
+        on_step: Is given the share of the work that is done, and a line of status.
+
+    Returns:
+        The counts of frames, and a message for each source that could not be read whole.
+
+    Raises:
+        InputError: If a setting or ``out`` can't be used.
     """
     given, summary = as_list(sources), Summary()
     is_camera = any(map(is_live, given))

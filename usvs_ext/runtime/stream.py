@@ -21,9 +21,16 @@ def stream(
 ) -> Generator[Update, None, None]:
     """Yield an ``Update`` for the newest frame whenever asked, and one a second if there is none.
 
-    ``source`` is a camera's number, its device, a URL, or ``"-"`` for stdin. ``attitude`` is given
-    a frame's time and returns the camera's pitch and roll then, or None, which makes the frame
-    unusable. ``certificate`` is a camera's own, to be trusted.
+    Args:
+        source: A camera's number, its device, a URL, or ``"-"`` for stdin.
+        segmenter: By default the bundled model's, with no camera.
+        seconds: Ends it after so long.
+        attitude: Is given a frame's time, and returns the camera's pitch and roll then in degrees,
+            or None, which makes the frame unusable.
+        certificate: A camera's own, to be trusted.
+
+    Raises:
+        InputError: If the source is of no kind that can be read. An outage is an update.
     """
     segmenter, feed = segmenter or Segmenter(), limited(from_camera(source, certificate), seconds)
     if attitude:

@@ -43,10 +43,22 @@ def train(
     resume: bool = False,
     on_step: OnStep = stay_quiet,
 ) -> Path:
-    """Train on a labelled set, and return the path of the model that did best in validation.
+    """Train on a labelled set. By default this fine-tunes the bundled model.
 
-    With ``resume`` the run in ``out`` goes on, by its own recipe. ``on_step`` is given the share of
-    the work that is done and a line of status.
+    Args:
+        data: The set's folder or YAML file.
+        out: A new or empty folder for the run.
+        recipe: How to train.
+        classes: The set's class names in the order of their values, or a file of them.
+        device: ``"auto"``, ``"cpu"``, ``"cuda"`` or ``"cuda:N"``.
+        resume: Whether to go on with the run in ``out``, by its own recipe.
+        on_step: Is given the share of the work that is done, and a line of status.
+
+    Returns:
+        The path of the model that did best in validation.
+
+    Raises:
+        InputError: If a file or a setting can't be used. Bad files are listed before any step.
     """
     out, recipe = Path(out), recipe or Recipe()
     checkpoint = out / CHECKPOINT
