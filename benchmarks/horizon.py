@@ -13,9 +13,9 @@ import typer
 from usvs_ext import Camera, Segmenter
 from usvs_ext.cli.common import print_table
 from usvs_ext.core.model_info import MARITIME_CLASSES
+from usvs_ext.data.synthetic.compositing import Stage
 from usvs_ext.data.synthetic.noise import fractal_noise
-from usvs_ext.data.synthetic.props import draw_shore_face
-from usvs_ext.data.synthetic.staging import Stage
+from usvs_ext.data.synthetic.sprites import draw_shore_face
 from usvs_ext.media.pictures import read_picture
 from usvs_ext.navigation.camera import OPTICAL_TO_BODY
 

@@ -4,12 +4,14 @@ An op joins every test of the contract by adding a row to ``CASES``.
 """
 
 from collections.abc import Callable
+from contextlib import contextmanager
 from dataclasses import dataclass
+from unittest import mock
 
 import torch
 from torch import Tensor, randn
 
-from usvs_ext import ops, reference
+from usvs_ext import native, ops, reference
 
 DTYPES = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
 TOLERANCES = {torch.float32: 2e-5, torch.float64: 1e-11, torch.float16: 6e-3, torch.bfloat16: 5e-2}
@@ -54,7 +56,7 @@ class Case:
     def ours(self, *arguments):
         return self.call(ops, *arguments)
 
-    def twin(self, *arguments):
+    def reference(self, *arguments):
         return self.call(reference, *arguments)
 
 
@@ -96,6 +98,49 @@ CASES = [
 ]
 
 
+ON_CUDA = (
+    "mean_max_median_pool",
+    "median_pool",
+    "channel_shuffle",
+    "shuffle_gate",
+    "shuffle_spatial_attention",
+    "depthwise_cross",
+)
+FLOAT32_ONLY = ("conv7x7", "depthwise3x3", "norm_clamp")
+CHANNELS_LAST_ONLY = ("depthwise3x3", "norm_clamp")
+
+
+def has_kernel(case, x):
+    """Whether the docs promise our kernel for this input. If so, no test may pass on a fallback."""
+    if ops.launch.on_gpu(x):
+        return case.op in ON_CUDA
+    is_channels_last = x.stride(1) == 1 and x[0, 0].numel() > 1
+    return (case.op not in FLOAT32_ONLY or x.dtype == torch.float32) and (
+        case.op not in CHANNELS_LAST_ONLY or is_channels_last
+    )
+
+
+@contextmanager
+def kernels_launched():
+    """A list that gains the name of each of our kernels that runs."""
+    names, cpu, launch_cuda = [], native.cpu, ops.launch._launch_cuda
+
+    class Watched:
+        def __getattr__(self, kernel):
+            names.append(kernel)
+            return getattr(cpu, kernel)
+
+    def watched_cuda(kernel, *arguments):
+        names.append(kernel)
+        launch_cuda(kernel, *arguments)
+
+    with (
+        mock.patch.object(native, "cpu", Watched()),
+        mock.patch.object(ops.launch, "_launch_cuda", watched_cuda),
+    ):
+        yield names
+
+
 def convert(arguments, *target, layout="nchw", learn=False):
     """The arguments with each tensor moved to ``target``, and each map laid out as named."""
 
@@ -124,17 +169,19 @@ def assert_near(found, expected, tolerance):
         )
 
 
-def assert_matches_twin(case, arguments, device, dtype, layout):
-    """Values, with and without autograd, and gradients agree with the twin's in float64."""
+def assert_matches_reference(case, arguments, device, dtype, layout):
+    """Values, with and without autograd, and gradients agree with the reference's in float64."""
     ours = convert(arguments, device, dtype, layout=layout, learn=True)
     theirs = convert(ours, "cpu", torch.float64, learn=True)
     tolerance = TOLERANCES[dtype]
     if dtype == torch.float32 and ops.launch.on_gpu(ours[0]) and case.op in CONVOLUTIONS:
         tolerance = TF32_TOLERANCE
-    expected = case.twin(*theirs)
+    expected = case.reference(*theirs)
     with torch.no_grad():
         assert_near(case.ours(*ours), expected, tolerance)
-    found = case.ours(*ours)
+    with kernels_launched() as kernels:
+        found = case.ours(*ours)
+    assert kernels or not has_kernel(case, ours[0]), "it fell back to the reference"
     assert all(result.dtype == dtype for result in found)
     errors = convert(
         [torch.randn(r.shape) for r in found[: case.learned]], device, dtype, layout=layout

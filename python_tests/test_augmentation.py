@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from usvs_ext.core.model_info import MARITIME_CLASSES, ClassInfo
 from usvs_ext.data.dataset import open_dataset
-from usvs_ext.data.synthetic.staging import restage
+from usvs_ext.data.synthetic.compositing import restage
 from usvs_ext.training.augment import change_light, change_view
 from usvs_ext.training.losses import obstacle_weights
-from usvs_ext.training.sampling import chances_of, draw_order
+from usvs_ext.training.sampling import draw_order, sample_weights
 
 SCENE = scene(0, (96, 128))
 
@@ -26,7 +26,7 @@ def test_picture_and_mask_move_together(seed):
 
 
 @given(st.integers(0, 10**6), st.integers(32, 99), st.integers(32, 99))
-def test_staging_never_unlabels_an_obstacle(seed, height, width):
+def test_compositing_never_unlabels_an_obstacle(seed, height, width):
     rng = np.random.default_rng(seed)
     picture, mask = change_view(SCENE.picture, SCENE.mask, (height, width), rng)
     staged, labels = restage(picture, mask, MARITIME_CLASSES, rng)
@@ -47,7 +47,7 @@ def test_what_is_labelled_as_drawn_was_drawn():
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_staging_respects_a_sets_own_classes(seed):
+def test_compositing_respects_a_sets_own_classes(seed):
     more = ClassInfo("self", (1, 1, 1), "own vessel"), ClassInfo("bridge", (2, 2, 2), "obstacle")
     grey, mask = SCENE.picture[..., [1, 1, 1]].copy(), SCENE.mask.copy()
     mask[80:] = 3
@@ -64,18 +64,20 @@ def test_a_small_obstacle_weighs_more_only_if_it_is_afloat():
     assert weights.tolist() == pytest.approx([1, 3, 50**0.75, 1, 3])
 
 
-def test_near_twins_are_drawn_less(tmp_path):
+def test_near_duplicates_are_drawn_less(tmp_path):
     write_pairs(tmp_path, range(9))
     for name in (7, 8):
         save(tmp_path / f"images/{name}.png", scene(6).picture)
         save(tmp_path / f"masks/{name}.png", scene(6).mask)
     dataset = open_dataset(tmp_path, "obstacle,water,sky")
-    chances = chances_of(dataset, dataset.samples)
-    assert chances[7:].max() < 0.5 * np.median(chances[:7])
+    frequencies = sample_weights(dataset, dataset.samples)
+    assert frequencies[7:].max() < 0.5 * np.median(frequencies[:7])
 
 
 @given(st.lists(st.floats(0.1, 5), min_size=1, max_size=40), st.integers(0, 99))
-def test_each_frame_is_drawn_within_one_of_its_share(chances, seed):
-    chances = np.array(chances)
-    counts = np.bincount(draw_order(chances, np.random.default_rng(seed)), minlength=len(chances))
-    assert (np.abs(counts - chances / chances.mean()) <= 1).all()
+def test_each_frame_is_drawn_within_one_of_its_share(frequencies, seed):
+    frequencies = np.array(frequencies)
+    counts = np.bincount(
+        draw_order(frequencies, np.random.default_rng(seed)), minlength=len(frequencies)
+    )
+    assert (np.abs(counts - frequencies / frequencies.mean()) <= 1).all()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from cases import CASES, assert_near, convert, tensors_of
+from cases import CASES, assert_near, convert, has_kernel, tensors_of
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from usvs_ext import native, ops
@@ -71,7 +71,7 @@ def test_second_derivatives_in_float32(case, real_device):
         )
 
     arguments = make(case, real_device, learn=True)
-    assert_near(curvature(case.ours), curvature(case.twin), 1e-3)
+    assert_near(curvature(case.ours), curvature(case.reference), 1e-3)
 
 
 @each_case
@@ -79,6 +79,8 @@ def test_second_derivatives_in_float32(case, real_device):
 def test_opcheck(case, real_device, layout):
     with Calls() as calls:
         with_gradients(case, case.ours, make(case, real_device, layout=layout, learn=True))
+    ran = any(op.namespace == "usvs" for op, _ in calls.seen)
+    assert ran or not has_kernel(case, make(case, real_device, layout=layout)[0])
     for op, args in dict(calls.seen).items():
         if op.namespace == "usvs":
             learn = "backward" not in op.name()
@@ -117,9 +119,9 @@ def test_layout_is_kept_with_no_copy(case, real_device, layout):
 def test_autocast(case, real_device):
     arguments = make(case, real_device, learn=True)
     with torch.autocast(real_device.type, torch.bfloat16):
-        found, expected = case.ours(*arguments), case.twin(*arguments)
+        found, expected = case.ours(*arguments), case.reference(*arguments)
     assert_near(found, expected, 0.03)
-    if case.op != "shuffle_spatial_attention":  # whose twin ends on a product with float32
+    if case.op != "shuffle_spatial_attention":  # whose reference ends on a product with float32
         assert [r.dtype for r in found] == [r.dtype for r in expected]
     sum(r.sum() for r in found).backward()
     assert arguments[0].grad.dtype == torch.float32
@@ -177,14 +179,14 @@ def test_func_grad_and_jvp(case, real_device):
 
         return torch.func.grad(loss)(x), torch.func.jvp(loss, (x,), (tangent,))[1]
 
-    assert_near(derivatives(case.ours), derivatives(case.twin), 1e-3)
+    assert_near(derivatives(case.ours), derivatives(case.reference), 1e-3)
 
 
 @each_case
 def test_meta_tensors(case):
     arguments = make(case, "cpu")
     shapes = [r.shape for r in case.ours(*convert(arguments, "meta"))]
-    assert shapes == [r.shape for r in case.twin(*arguments)]
+    assert shapes == [r.shape for r in case.reference(*arguments)]
 
 
 @each_case

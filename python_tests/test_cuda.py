@@ -12,7 +12,7 @@ from pathlib import Path
 import backends
 import pytest
 import torch
-from cases import CASES, TOLERANCES, assert_matches_twin, assert_near, convert
+from cases import CASES, TOLERANCES, assert_matches_reference, assert_near, convert
 
 from usvs_ext import native, ops, reference
 from usvs_ext.ops import launch, routes
@@ -29,7 +29,7 @@ def check_attention(device, shape, dtype=torch.float16, layout="channels_last", 
     filters = [torch.randn(o, i, 7, 7) / (7 * i**0.5) for o, i in ((hidden, c), (c, hidden))]
     arguments = torch.randn(shape), filters[0], torch.randn(hidden), filters[1], torch.randn(c), 4
     ours = convert(arguments, device, dtype, layout=layout)
-    expected = ATTENTION.twin(*convert(ours, "cpu", torch.float32))
+    expected = ATTENTION.reference(*convert(ours, "cpu", torch.float32))
     assert_near(ATTENTION.ours(*ours), expected, max(TOLERANCES[dtype], 3e-3))
 
 
@@ -73,7 +73,7 @@ def exercise_slic():
 
 
 def check_cross(device, shape, dtype=torch.float32, layout="nchw"):
-    assert_matches_twin(CROSS, CROSS.arguments(*shape), device, dtype, layout)
+    assert_matches_reference(CROSS, CROSS.arguments(*shape), device, dtype, layout)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
@@ -242,7 +242,7 @@ def test_float32_is_exact_when_tf32_is_off(gpu_device, monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     arguments = ATTENTION.arguments(1, 16, 6, 9)
     found = ATTENTION.ours(*convert(arguments, gpu_device))
-    assert_near(found, ATTENTION.twin(*convert(arguments, torch.float64)), 1e-5)
+    assert_near(found, ATTENTION.reference(*convert(arguments, torch.float64)), 1e-5)
 
 
 @pytest.mark.gpu

@@ -1,4 +1,4 @@
-"""Damaged files give a result or an ``InputError``, and any strides give the twin's answer.
+"""Damaged files give a result or an ``InputError``, and any strides give the reference's answer.
 
 ``USVS_FUZZ=100`` runs a hundred times as many cases.
 """
@@ -209,7 +209,7 @@ def test_each_tensor_with_strides_of_its_own(case, device):
             scattered(a, chance).requires_grad_() if torch.is_tensor(a) else a for a in arguments
         ]
         theirs = convert(ours, "cpu", torch.float64, learn=True)
-        found, expected = case.ours(*ours)[: case.learned], case.twin(*theirs)[: case.learned]
+        found, expected = case.ours(*ours)[: case.learned], case.reference(*theirs)[: case.learned]
         errors = [scattered(torch.randn(r.shape, device=device), chance) for r in found]
         wide = convert(errors, "cpu", torch.float64)
         found += torch.autograd.grad(found, tensors_of(ours), errors, materialize_grads=True)

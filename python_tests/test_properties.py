@@ -61,7 +61,7 @@ def test_slic_with_random_settings(device, height, width, segments, compactness,
 @pytest.mark.parametrize("mode", MODES)
 @settings(max_examples=12)
 @given(SIDES, SIDES, st.sampled_from([2, 3, 21]), st.sampled_from(list(LAYOUTS)))
-def test_mask_equals_the_twins(device, mode, cells, pixels, classes, layout):
+def test_mask_equals_the_references(device, mode, cells, pixels, classes, layout):
     torch.manual_seed(0)
     scores, labels = LAYOUTS[layout](torch.randn(2, classes, *cells)), squares(2, *pixels) - 1
     assert torch.equal(

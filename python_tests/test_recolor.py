@@ -1,4 +1,4 @@
-"""Recolouring on every back end gives its twin's mask exactly, and `safe` keeps every obstacle."""
+"""Recolouring on every back end gives its reference's mask, and `safe` keeps every obstacle."""
 
 import pytest
 import torch

@@ -93,8 +93,10 @@ def test_the_mask_has_the_pictures_size(segment, size):
     result = segment(cv2.resize(SCENE.picture, size[::-1], interpolation=cv2.INTER_AREA))
     truth = cv2.resize(SCENE.mask, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     assert (result.mask.shape, result.mask.dtype) == (size, np.uint8)
-    is_too_coarse = min(size) < 32 and result.status == "unusable"
-    assert is_too_coarse or (result.mask == truth).mean() > 0.7
+    if min(size) < 32:  # too coarse to be sure of, but its shore is never water
+        assert not ((result.mask == 1) & (truth == 0)).any()
+    else:
+        assert (result.mask == truth).mean() > 0.95
     assert result.overlay().shape == (*size, 3)
 
 

@@ -1,4 +1,4 @@
-"""SLIC on every back end gives its twin's labels exactly, and those labels are sound."""
+"""SLIC on every back end gives its reference's labels exactly, and those labels are sound."""
 
 import multiprocessing
 
@@ -54,7 +54,7 @@ PICTURES = {
 
 
 @pytest.mark.parametrize("name", PICTURES)
-def test_labels_equal_the_twins(device, name):
+def test_labels_equal_the_references(device, name):
     assert_exact(device, *PICTURES[name]())
 
 

@@ -68,7 +68,7 @@ def test_results_and_reports(tmp_path):
     for name in ("ranges", "seen_from"):
         now, then = (np.array(r["scan"].pop(name), float) for r in (new, old))
         assert np.nanmedian(now) == pytest.approx(np.median(then), 0.03)
-    assert new["obstacles"][0].keys() >= old.pop("obstacles")[0].keys()
+    assert_holds(new["obstacles"], old.pop("obstacles"))
     assert_holds(new, old | {"source": str(PICTURE)})
 
 

@@ -1,22 +1,21 @@
-"""Every differentiable op gives its twin's values and gradients, on every back end."""
+"""Every differentiable op gives its reference's values and gradients, on every back end."""
 
 import pytest
 import torch
-from cases import CASES, DTYPES, LAYOUTS, assert_matches_twin, assert_near, convert
+from cases import (
+    CASES,
+    DTYPES,
+    FLOAT32_ONLY,
+    LAYOUTS,
+    ON_CUDA,
+    assert_matches_reference,
+    assert_near,
+    convert,
+)
 
 from usvs_ext import ops, reference
 from usvs_ext.ops import routes
 from usvs_ext.ops.launch import on_gpu
-
-ON_CUDA = (
-    "mean_max_median_pool",
-    "median_pool",
-    "channel_shuffle",
-    "shuffle_gate",
-    "shuffle_spatial_attention",
-    "depthwise_cross",
-)
-FLOAT32_ONLY = ("conv7x7", "depthwise3x3", "norm_clamp")
 
 
 def check(case, shape, device, dtype, layout):
@@ -25,7 +24,7 @@ def check(case, shape, device, dtype, layout):
     on_cuda = on_gpu(arguments[0].to(device))
     by_torch = case.op not in ON_CUDA if on_cuda else case.op in FLOAT32_ONLY
     if dtype.itemsize > 2 or not by_torch:
-        assert_matches_twin(case, arguments, device, dtype, layout)
+        assert_matches_reference(case, arguments, device, dtype, layout)
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)

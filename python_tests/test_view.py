@@ -14,7 +14,7 @@ from worlds import World, seen, turn
 
 from usvs_ext import Camera, InputError, Result
 from usvs_ext.runtime.update import Origin, Update
-from usvs_ext.runtime.view import View
+from usvs_ext.runtime.view import LivePage
 
 RESULT = seen(World().mask(2, 90, turn()), Camera(2, fov=90))
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -22,7 +22,7 @@ OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 @pytest.fixture
 def view():
-    with closing(View(0)) as view:
+    with closing(LivePage(0)) as view:
         yield view
 
 
@@ -81,4 +81,4 @@ def test_it_is_read_only_and_answers_only_to_its_own_name(view, path, options, c
 def test_a_wrong_or_taken_address_is_named(view):
     for address, words in (("http", "PORT or HOST:PORT"), (view.url[7:-1], "in use")):
         with pytest.raises(InputError, match=words):
-            View(address)
+            LivePage(address)

@@ -15,7 +15,7 @@ TOLERANCES = {torch.float32: 5e-3, torch.float16: 1e-2, torch.bfloat16: 5e-2}
 
 
 def check_ops(device: str = "auto") -> Iterator[tuple[str, bool]]:
-    """Run each op on ``device``, and yield its name and whether it agrees with its twin."""
+    """Run each op on ``device``, and yield its name and whether it agrees with its reference."""
     where, generator = pick_device(device), torch.Generator().manual_seed(0)
 
     def normal(*shape: int) -> Tensor:

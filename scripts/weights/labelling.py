@@ -1,4 +1,4 @@
-"""From the teacher's coarse chances to model-labelled masks.
+"""From the teacher's coarse probabilities to model-labelled masks.
 
 The teacher's obstacles spill a patch or so past their edges. So only the cores of its regions are
 believed, and a watershed finds the edges between them.
@@ -28,35 +28,35 @@ LEAST_COAST = 0.004
 def label(teacher: Teacher, path: Path) -> Pixels:
     """A photo's mask, at its own size."""
     picture, kind = read_picture(path), path.parent.name
-    coarse = teacher.chances(path)
+    coarse = teacher.probabilities(path)
     is_empty = kind == "open-sea" and (coarse[OBSTACLE] > SURE).mean() < LEAST_COAST
     if is_empty or kind == "dry":
         coarse[OBSTACLE if is_empty else WATER] = 0
         coarse /= coarse.sum(0) + 1e-9
-    chances = np.stack([cv2.resize(plane, picture.shape[1::-1]) for plane in coarse])
-    mask = _flood(picture, chances)
+    probabilities = np.stack([cv2.resize(plane, picture.shape[1::-1]) for plane in coarse])
+    mask = _flood(picture, probabilities)
     if not is_empty:  # an unlabelled horizon would leave room for a false shore
-        mask[_doubtful(picture, mask, chances)] = UNKNOWN
+        mask[_doubtful(picture, mask, probabilities)] = UNKNOWN
     return mask
 
 
-def _doubtful(picture: Pixels, mask: Pixels, chances: Field) -> np.ndarray:
+def _doubtful(picture: Pixels, mask: Pixels, probabilities: Field) -> np.ndarray:
     """Water that may hide a buoy, obstacles that may be plain sky, and specks of either."""
     water, obstacle = mask == WATER, mask == OBSTACLE
     detail = cv2.blur(cv2.absdiff(picture, cv2.blur(picture, (3, 3))).max(2), (5, 5))
     by_sky = cv2.dilate((mask == SKY).view(np.uint8), np.ones((3 * SPILL[OBSTACLE],) * 2)) > 0
-    doubtful = water & (chances[OBSTACLE] > DOUBTED)
-    doubtful |= obstacle & ((chances[OBSTACLE] < DOUBTED) | by_sky & (detail <= SKY_DETAIL))
+    doubtful = water & (probabilities[OBSTACLE] > DOUBTED)
+    doubtful |= obstacle & ((probabilities[OBSTACLE] < DOUBTED) | by_sky & (detail <= SKY_DETAIL))
     for region in (water & ~doubtful, obstacle & ~doubtful):
         _, pieces, stats, _ = cv2.connectedComponentsWithStats(region.view(np.uint8))
         doubtful |= region & (stats[:, cv2.CC_STAT_AREA] < SPECK)[pieces]
     return doubtful
 
 
-def _flood(picture: Pixels, chances: Field) -> Pixels:
+def _flood(picture: Pixels, probabilities: Field) -> Pixels:
     markers = np.zeros(picture.shape[:2], np.int32)
     for own, spill in SPILL.items():
-        depth = cv2.distanceTransform((chances[own] > SURE).view(np.uint8), cv2.DIST_L2, 3)
+        depth = cv2.distanceTransform((probabilities[own] > SURE).view(np.uint8), cv2.DIST_L2, 3)
         deepest_near = cv2.dilate(depth, np.ones((4 * spill + 1,) * 2))
         markers[depth > np.minimum(spill, 0.8 * deepest_near)] = own + 1
     # OpenCV leaves -1 round the frame and between regions, where a neighbour's label will do.

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from sources import OBSTACLE, SKY, WATER, mastr_frames, mastr_mask, photos, read_mask
 
 from usvs_ext.core.model_info import UNKNOWN
-from usvs_ext.data.synthetic.props import log_uniform
+from usvs_ext.data.synthetic.sprites import log_uniform
 from usvs_ext.media.pictures import Pixels, read_picture
 
 Labelled = tuple[Pixels, Pixels]

@@ -8,8 +8,8 @@ from sources import OBSTACLE, WATER
 from waterside import Waterside
 
 from usvs_ext.core.model_info import BUNDLED_SIZE, MARITIME_CLASSES
-from usvs_ext.data.synthetic.props import draw_buoy, draw_post
-from usvs_ext.data.synthetic.staging import restage
+from usvs_ext.data.synthetic.compositing import restage
+from usvs_ext.data.synthetic.sprites import draw_buoy, draw_post
 
 HEIGHT, WIDTH = BUNDLED_SIZE
 

@@ -1,4 +1,4 @@
-"""The teacher: a small head on DINOv2's features, which gives each patch its chances.
+"""The teacher: a small head on DINOv2's features, which gives each patch its probabilities.
 
 A lesson gives each patch the set of classes that it may be, as often that is all that is known.
 MaSTr's frames are all blurred and the dry photos sharp, so a head taught by those two alone goes
@@ -47,7 +47,7 @@ class Teacher:
         ]
         self.head = _fit([boats, boats, boats, *others])
 
-    def chances(self, path: Path) -> Field:
+    def probabilities(self, path: Path) -> Field:
         """(3, h, w)."""
         return probabilities_of(self.head, features_of(path, self.work)[0].permute(1, 2, 0))
 

@@ -13,9 +13,9 @@ from numpy.random import Generator
 from sources import OBSTACLE, SKY, WATER
 
 from usvs_ext.core.model_info import MARITIME_CLASSES
+from usvs_ext.data.synthetic.compositing import Stage, blend
 from usvs_ext.data.synthetic.noise import Field, flat_noise, fractal_noise
-from usvs_ext.data.synthetic.props import log_uniform, paint
-from usvs_ext.data.synthetic.staging import Stage, blend
+from usvs_ext.data.synthetic.sprites import log_uniform, paint
 from usvs_ext.media.pictures import Pixels
 
 MURKS = (

@@ -23,7 +23,7 @@ def info(
         from usvs_ext.devices import pick_device
         from usvs_ext.diagnostics import check_ops
 
-        print(f"\nOps on {pick_device(device)} against their twins")
+        print(f"\nOps on {pick_device(device)} against their references")
         verdicts = []
         for name, agrees in check_ops(device):
             print(f"{'ok' if agrees else 'WRONG':<6} {name}")

@@ -16,18 +16,18 @@ NO_CUDA_BUILD = f"usvs-ext was built without CUDA. {native._C.rebuild_advice}"
 EMULATING = False
 """The tests set this to send CPU tensors down the CUDA routes."""
 _DTYPES = {getattr(torch, name): code for code, name in enumerate(native.DTYPES)}
-_twins_wanted = 0  # a plain number, as torch's tracer can't read a ContextVar
+_references_wanted = 0  # a plain number, as torch's tracer can't read a ContextVar
 
 
 @contextmanager
 def use_twins() -> Iterator[None]:
-    """Inside this, on every thread, the differentiable ops run as their plain-torch twins."""
-    global _twins_wanted
-    _twins_wanted += 1
+    """Inside this, on every thread, the differentiable ops run as their plain-torch references."""
+    global _references_wanted
+    _references_wanted += 1
     try:
         yield
     finally:
-        _twins_wanted -= 1
+        _references_wanted -= 1
 
 
 def on_gpu(x: Tensor) -> bool:
@@ -35,7 +35,7 @@ def on_gpu(x: Tensor) -> bool:
     return x.is_cuda or (EMULATING and x.is_cpu)
 
 
-def needs_twin(x: Tensor) -> bool:
+def needs_reference(x: Tensor) -> bool:
     """Whether an op that has only a CPU kernel must run as plain torch."""
     return on_gpu(x) or must_be_plain()
 
@@ -45,7 +45,7 @@ def must_be_plain() -> bool:
 
     That is ONNX export, ``torch.func.grad`` and forward-mode derivatives, which would come out 0.
     """
-    if _twins_wanted or forward_ad._current_level >= 0 or is_in_onnx_export():
+    if _references_wanted or forward_ad._current_level >= 0 or is_in_onnx_export():
         return True
     if not torch._C._are_functorch_transforms_active():
         return False

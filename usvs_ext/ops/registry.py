@@ -72,12 +72,12 @@ def define_composite(schema: str, function: Function) -> None:
 
 
 def register_gradient(
-    op: Op, backward: Function | None, twin: Function, saved_outputs: slice | None = None
+    op: Op, backward: Function | None, reference: Function, saved_outputs: slice | None = None
 ) -> None:
     """``backward(grads, *args)`` gives the gradients of the leading tensor arguments.
 
     The op's results in ``saved_outputs`` follow ``args``. When the gradient must itself be
-    differentiable, or there is no ``backward``, autograd works it out from the plain ``twin``.
+    differentiable, or there is no ``backward``, autograd works it out from the plain ``reference``.
     """
 
     def save(ctx: Any, inputs: Sequence[Any], output: Any) -> None:
@@ -91,7 +91,9 @@ def register_gradient(
         saved = ctx.saved_tensors
         tensors, outputs = saved[: ctx.count], saved[ctx.count :]
         if torch.is_grad_enabled() or backward is None:
-            results, pull_back = torch.func.vjp(lambda *t: twin(*t, *ctx.settings), *tensors)[:2]
+            results, pull_back = torch.func.vjp(lambda *t: reference(*t, *ctx.settings), *tensors)[
+                :2
+            ]
             found = pull_back(grads if isinstance(results, tuple) else grads[0])
         else:
             found = backward(grads, *tensors, *ctx.settings, *outputs)

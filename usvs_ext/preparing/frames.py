@@ -16,7 +16,7 @@ from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.media.pictures import encode_jpeg
 from usvs_ext.media.sources import Source, as_list, find_sources
 from usvs_ext.media.usable import why_unusable
-from usvs_ext.preparing.similarity import View, most_alike, ssim
+from usvs_ext.preparing.similarity import SmallFrame, most_alike, ssim
 
 VIEW_SIDE = 384
 REMEMBERED = 200
@@ -101,11 +101,11 @@ class _Judge:
 
     def __init__(self, max_ssim: float, min_sharpness: float) -> None:
         self.max_ssim, self.min_sharpness = max_ssim, min_sharpness
-        self.kept: deque[tuple[str, View]] = deque(maxlen=REMEMBERED)
+        self.kept: deque[tuple[str, SmallFrame]] = deque(maxlen=REMEMBERED)
         self.sharpness: deque[float] = deque(maxlen=RECENT)
 
     def __call__(self, frame: Frame, name: str) -> tuple[str, str]:
-        view = View(np.ascontiguousarray(frame.pixels(VIEW_SIDE)))
+        view = SmallFrame(np.ascontiguousarray(frame.pixels(VIEW_SIDE)))
         if problem := why_unusable(view.rgb):
             return "blank", problem
         # Open water is smooth, so sharpness only means something beside the frames around it.

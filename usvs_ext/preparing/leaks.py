@@ -20,7 +20,7 @@ def miniature(sample: Labelled) -> Pixels:
 
 
 def find_leaks(ours: Sequence[Pixels], theirs: Sequence[Pixels]) -> Iterator[tuple[int, int]]:
-    """Pairs of places: each miniature of ``ours`` that has a near twin, and that twin."""
+    """Pairs of places: each miniature of ``ours`` that has a near duplicate, and that duplicate."""
     if not ours or not theirs:
         return
     a, b = (np.stack([outline_of(m) for m in side]) - 128 for side in (ours, theirs))

@@ -90,10 +90,10 @@ def first_labels(result: Result, info: ModelInfo, teacher: Opinion | None) -> tu
     return mask, float(((mask != result.mask) | (mask == UNKNOWN)).mean())
 
 
-def _uncertainty(chances: NDArray[np.float32], mask: Pixels) -> float:
+def _uncertainty(probabilities: NDArray[np.float32], mask: Pixels) -> float:
     """The mean chance of another class, and 1 where the network can't see."""
     unknown = float((mask == UNKNOWN).mean())
-    return unknown + (1 - unknown) * (1 - float(chances.max(0).mean()))
+    return unknown + (1 - unknown) * (1 - float(probabilities.max(0).mean()))
 
 
 def _is_ours(path: Path) -> bool:

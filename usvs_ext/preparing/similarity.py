@@ -36,7 +36,7 @@ def outline_of(grey: Pixels) -> NDArray[np.float32]:
     return cv2.resize(grey, (16, 12), interpolation=cv2.INTER_AREA).ravel().astype(np.float32)
 
 
-class View:
+class SmallFrame:
     """A frame at the small size at which frames are compared."""
 
     def __init__(self, rgb: Pixels) -> None:
@@ -62,7 +62,7 @@ class View:
         slack = cv2.addWeighted(high, 0.5, low, -0.5, SPOT_CONTRAST)
         return cv2.subtract(low, slack), cv2.add(high, slack)
 
-    def lacks_a_spot_of(self, other: "View") -> bool:
+    def lacks_a_spot_of(self, other: "SmallFrame") -> bool:
         """Whether ``other`` has a colour that this view has nowhere near that place.
 
         SSIM is a mean over the frame, so a new buoy on open water hardly moves it.

@@ -1,4 +1,4 @@
-"""Plain-torch twins of the ops: their readable definitions, and the oracles of their tests.
+"""Plain-torch references of the ops: their readable definitions, and the oracles of their tests.
 
 The differentiable ones are also what ONNX export and second derivatives go through.
 """

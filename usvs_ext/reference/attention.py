@@ -1,4 +1,4 @@
-"""Twins of the ops inside the attention blocks."""
+"""References of the ops inside the attention blocks."""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Twins of the ops that stand in for torch's own layers."""
+"""References of the ops that stand in for torch's own layers."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""The twin of recolouring, in the same fixed-point arithmetic as the kernels."""
+"""The reference of recolouring, in the same fixed-point arithmetic as the kernels."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""The twin of SLIC, in the same integer arithmetic as the kernels. See csrc/slic/slic.h."""
+"""The reference of SLIC, in the same integer arithmetic as the kernels. See csrc/slic/slic.h."""
 
 import torch
 from torch import Tensor

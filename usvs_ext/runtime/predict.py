@@ -169,9 +169,9 @@ def predict(
     with ExitStack() as stack:
         listeners = list[Sink]()
         if view is not None:
-            from usvs_ext.runtime.view import View
+            from usvs_ext.runtime.view import LivePage
 
-            listeners.append(page := stack.enter_context(closing(View(view))))
+            listeners.append(page := stack.enter_context(closing(LivePage(view))))
             log.warning("usvs: the live view is at %s", page.url)
         if mavlink is not None and segmenter.camera:
             from usvs_ext.runtime.mavlink.link import Autopilot

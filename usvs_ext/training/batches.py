@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader, Dataset
 from usvs_ext.core.model_info import MARITIME_CLASSES, UNKNOWN
 from usvs_ext.data.labels import Labels
 from usvs_ext.data.samples import Labelled, Sample
-from usvs_ext.data.synthetic.staging import restage
+from usvs_ext.data.synthetic.compositing import restage
 from usvs_ext.media.pictures import Pixels
 from usvs_ext.training.augment import change_light, change_view
 from usvs_ext.training.blinding import BLIND, blind
@@ -21,8 +21,8 @@ from usvs_ext.training.checkpoint import Run
 from usvs_ext.training.completion import renamed
 from usvs_ext.training.drawn_views import REHEARSED, drawn_view
 from usvs_ext.training.losses import obstacle_weights
-from usvs_ext.training.sampling import Chances, draw_order
-from usvs_ext.training.team import Team
+from usvs_ext.training.process_group import ProcessGroup
+from usvs_ext.training.sampling import SampleWeights, draw_order
 
 Batch = tuple[Tensor, Tensor, Tensor, Tensor]
 """(N, H, W, 3) pictures in 0–1, their labels, and each pixel's weight and blindness."""
@@ -84,13 +84,13 @@ class _Augmented(Dataset[Batch]):
 
 
 def load_epoch(
-    pictures: Pictures, chances: Chances, run: Run, epoch: int, team: Team
+    pictures: Pictures, frequencies: SampleWeights, run: Run, epoch: int, group: ProcessGroup
 ) -> DataLoader[Batch]:
     """This process's share of each batch. The few samples left over sit the epoch out."""
-    order = draw_order(chances, np.random.default_rng([run.recipe.seed, epoch]))
+    order = draw_order(frequencies, np.random.default_rng([run.recipe.seed, epoch]))
     size = min(run.recipe.batch_size, len(order))
-    batches = np.arange(len(order) // size * size).reshape(-1, size)[:, team.rank :: team.size]
-    on_gpu = team.device.type == "cuda"
+    batches = np.arange(len(order) // size * size).reshape(-1, size)[:, group.rank :: group.size]
+    on_gpu = group.device.type == "cuda"
     return DataLoader(
         _Augmented(replace(pictures, samples=[pictures.samples[i] for i in order]), run, epoch),
         batch_sampler=batches.tolist(),

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from usvs_ext.core.model_info import ClassInfo
 from usvs_ext.data.synthetic.noise import Field, flat_noise
-from usvs_ext.data.synthetic.props import log_uniform
+from usvs_ext.data.synthetic.sprites import log_uniform
 from usvs_ext.media.masks import with_role
 from usvs_ext.media.pictures import Pixels
 
@@ -24,7 +24,7 @@ picture's width over the blur's σ."""
 PLAIN_CHANGE = 10 / 255
 """Where a drop changes the picture by less, there is nothing to know it by."""
 SPOILED, UPENDED = 0.15, 0.03
-"""The chances that a picture is spoiled, and that one with an up and a down is turned over."""
+"""The frequencies that a picture is spoiled, and that one with an up and a down is turned over."""
 LEAST_SKY_AND_WATER = 0.15
 GLYPHS = np.array(list("ABCDEFGHIKLMNOPRSTUVY0123456789:-  "))
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from usvs_ext.core.model_info import MARITIME_CLASSES
 from usvs_ext.data.scenes import draw_scene
-from usvs_ext.data.synthetic.props import draw_buoy, draw_shore_face
-from usvs_ext.data.synthetic.staging import Stage, restage
+from usvs_ext.data.synthetic.compositing import Stage, restage
+from usvs_ext.data.synthetic.sprites import draw_buoy, draw_shore_face
 from usvs_ext.media.pictures import Pixels
 
 SIZE, BUOYS_A_SEA, BUOY_WIDTHS = (384, 512), 14, (0.008, 0.03)

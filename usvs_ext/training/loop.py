@@ -22,12 +22,12 @@ from usvs_ext.training.batches import Pictures, load_epoch
 from usvs_ext.training.calibration import calibrate, calibrate_on_boxes
 from usvs_ext.training.checkpoint import Run, read_run, restore, save_checkpoint
 from usvs_ext.training.logs import write_logs
+from usvs_ext.training.process_group import join_process_group
 from usvs_ext.training.recipe import Recipe
 from usvs_ext.training.runs import fresh_run, resumed_run
-from usvs_ext.training.sampling import chances_of
+from usvs_ext.training.sampling import sample_weights
 from usvs_ext.training.start import source_of
 from usvs_ext.training.steps import Stepper
-from usvs_ext.training.team import join_team
 from usvs_ext.training.validation import Row, headline, validate
 
 BEST, CHECKPOINT, START = "best.safetensors", "last.safetensors", "start.safetensors"
@@ -70,26 +70,28 @@ def train(
         check_fresh_folder(out)
     elif classes is None:
         classes = read_run(checkpoint).classes_given
-    with join_team(device) as team:
+    with join_process_group(device) as group:
         dataset = open_dataset(data, classes)
         training, validation = dataset.train_and_val()
         if resume:
             model, run = resumed_run(checkpoint, recipe, dataset)
         else:
-            model, run = fresh_run(recipe, dataset, classes, team.device)
-        if min(run.recipe.batch_size, len(training)) < team.size:
+            model, run = fresh_run(recipe, dataset, classes, group.device)
+        if min(run.recipe.batch_size, len(training)) < group.size:
             raise InputError(
-                f"a batch is shared among the processes, so it needs {team.size} pictures"
+                f"a batch is shared among the processes, so it needs {group.size} pictures"
             )
-        chances = chances_of(dataset, training) if run.recipe.balance else np.ones(len(training))
-        stepper, leads = Stepper(model, run, team), team.rank == 0
+        frequencies = (
+            sample_weights(dataset, training) if run.recipe.balance else np.ones(len(training))
+        )
+        stepper, leads = Stepper(model, run, group), group.rank == 0
         if resume:
             restore(checkpoint, model, stepper.optimizer)
-        team.wait()
+        group.wait()
         if leads and not resume:
             _start_files(out, run, model)
             save_checkpoint(checkpoint, run, model, stepper.optimizer)
-        team.wait()
+        group.wait()
         pictures = Pictures(training, dataset.labels)
         if run.recipe.guarded:
             completer = guard.Completer.by(out / START, training, dataset.labels, run.info)
@@ -100,7 +102,7 @@ def train(
             note = f"epoch {epoch + 1}/{run.recipe.epochs}"
             note += ", last {} {:.1f}".format(*headline(run.history[-1])) if run.history else ""
             started, losses = time.perf_counter(), []
-            batches = load_epoch(pictures, chances, run, epoch, team)
+            batches = load_epoch(pictures, frequencies, run, epoch, group)
             for loss in stepper.epoch(epoch, batches):
                 losses.append(loss)
                 if leads:
@@ -111,7 +113,7 @@ def train(
                 row["data_seconds"] = stepper.waited
                 _finish_epoch(out, run, model, dataset, validation, row)
                 save_checkpoint(checkpoint, run, model, stepper.optimizer)
-            team.wait()
+            group.wait()
     best = out / BEST
     if leads:
         on_step(1, "calibrating")

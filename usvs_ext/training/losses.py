@@ -68,7 +68,7 @@ def blindness_loss(logits: Tensor, blindness: Tensor) -> Tensor:
 
 
 def distillation_loss(logits: Tensor, teacher: Tensor, labels: Tensor | None = None) -> Tensor:
-    """How far a network's softened chances are from its teacher's, on a sample of the pixels.
+    """How far a network's softened probabilities are from its teacher's, on a sample of the pixels.
 
     With ``labels``, only where the teacher agrees with them.
     """

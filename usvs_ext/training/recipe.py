@@ -46,7 +46,7 @@ class Recipe:
     grow: float = 0.8
     """The share of the epochs over which pictures start small and grow to ``size``."""
     balance: bool = False
-    """Whether near twins are drawn less often, and pictures with obstacles more."""
+    """Whether near duplicates are drawn less often, and pictures with obstacles more."""
     blinding: bool | None = None
     """Whether the network is taught to tell where it can't see. One that can already, is."""
     guarded: bool | None = None

@@ -1,4 +1,4 @@
-"""How often each picture is drawn: near twins less, and pictures with obstacles more."""
+"""How often each picture is drawn: near duplicates less, and pictures with obstacles more."""
 
 from collections.abc import Sequence
 
@@ -14,11 +14,11 @@ from usvs_ext.training.losses import OPEN_WATER_WEIGHT, obstacle_weights
 
 LEAST_NOVELTY = 0.25
 
-Chances = NDArray[np.float64]
+SampleWeights = NDArray[np.float64]
 
 
-def chances_of(dataset: Dataset, samples: Sequence[Sample]) -> Chances:
-    """Each sample's weight. Twins are looked for among neighbours, as frames are named in order."""
+def sample_weights(dataset: Dataset, samples: Sequence[Sample]) -> SampleWeights:
+    """Each sample's weight. Only neighbours are compared, as frames are named in order."""
     classes = dataset.labels.classes
 
     def look(sample: Labelled) -> tuple[Pixels, float]:
@@ -32,8 +32,8 @@ def chances_of(dataset: Dataset, samples: Sequence[Sample]) -> Chances:
     return (change / np.median(change)).clip(LEAST_NOVELTY, 1) * interest
 
 
-def draw_order(chances: Chances, rng: np.random.Generator) -> NDArray[np.intp]:
+def draw_order(frequencies: SampleWeights, rng: np.random.Generator) -> NDArray[np.intp]:
     """As many indices as there are samples, each within one of its fair number of times."""
-    edges = np.cumsum(chances) * (len(chances) / chances.sum())
-    drawn = np.searchsorted(edges[:-1], np.arange(len(chances)) + rng.random(), side="right")
+    edges = np.cumsum(frequencies) * (len(frequencies) / frequencies.sum())
+    drawn = np.searchsorted(edges[:-1], np.arange(len(frequencies)) + rng.random(), side="right")
     return rng.permutation(drawn)

@@ -13,8 +13,8 @@ from usvs_ext.models import Network, fold_for_inference, load_model, read_model_
 from usvs_ext.training.batches import Batch
 from usvs_ext.training.checkpoint import Run
 from usvs_ext.training.losses import blindness_loss, distillation_loss, segmentation_loss
+from usvs_ext.training.process_group import ProcessGroup
 from usvs_ext.training.recipe import TAUGHT_UNTIL
-from usvs_ext.training.team import Team
 
 PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
@@ -22,10 +22,10 @@ PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float
 class Stepper:
     """Trains one network by a run's recipe."""
 
-    def __init__(self, model: Network, run: Run, team: Team) -> None:
-        self.run, self.device = run, team.device
+    def __init__(self, model: Network, run: Run, group: ProcessGroup) -> None:
+        self.run, self.device = run, group.device
         self.model = model.to(self.device).to(memory_format=torch.channels_last)
-        self.shared = team.share(self.model)
+        self.shared = group.share(self.model)
         weights, count = list(model.parameters()), len(list(model.encoder.parameters()))
         groups = [
             {"params": weights[:count], "share": run.recipe.encoder_rate},
@@ -83,8 +83,8 @@ class Stepper:
                 t.to(self.device, non_blocking=True) for t in batch
             )
             rate = recipe.learning_rate_at(epoch + (step + 0.5) / len(batches))
-            for group in self.optimizer.param_groups:
-                group["lr"] = rate * group["share"]
+            for part in self.optimizer.param_groups:
+                part["lr"] = rate * part["share"]
             mixed = self.dtype != torch.float32
             with torch.autocast(self.device.type, self.dtype if mixed else None, enabled=mixed):
                 images = pictures.sub_(self.mean).div_(self.std).permute(0, 3, 1, 2)

@@ -27,7 +27,7 @@ HEADERS = {
 WIDEST_PICTURE, QUALITY = 960, 75
 
 
-class View(Sink):
+class LivePage(Sink):
     """``address`` is a port on loopback, or HOST:PORT."""
 
     backlog = 1

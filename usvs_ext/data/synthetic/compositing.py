@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from usvs_ext.core.model_info import UNKNOWN, ClassInfo
 from usvs_ext.data.synthetic.noise import Field, flat_noise, fractal_noise
-from usvs_ext.data.synthetic.props import (
+from usvs_ext.data.synthetic.sprites import (
     draw_boat,
     draw_buoy,
     draw_post,

@@ -14,7 +14,7 @@ from usvs_ext.devices import pick_device
 
 
 @dataclass(frozen=True)
-class Team:
+class ProcessGroup:
     """This process's place among them. The first validates and writes all files."""
 
     device: torch.device
@@ -27,15 +27,15 @@ class Team:
             dist.barrier()
 
     def share(self, model: torch.nn.Module) -> torch.nn.Module:
-        """The model, with its gradients averaged over the team."""
+        """The model, with its gradients averaged over the group."""
         return torch.nn.parallel.DistributedDataParallel(model) if self.size > 1 else model
 
 
 @contextmanager
-def join_team(device: str) -> Iterator[Team]:
+def join_process_group(device: str) -> Iterator[ProcessGroup]:
     """Join the processes that the launcher's environment names, if there are any."""
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield Team(pick_device(device))
+        yield ProcessGroup(pick_device(device))
         return
     # All must be on one kind of device, so here a GPU that fails its check is an error.
     name = native.check_device_name(device)
@@ -47,6 +47,6 @@ def join_team(device: str) -> Iterator[Team]:
     # The others wait while the first validates, which on a large set takes long.
     dist.init_process_group("nccl" if where.type == "cuda" else "gloo", timeout=timedelta(hours=2))
     try:
-        yield Team(where, dist.get_rank(), dist.get_world_size())
+        yield ProcessGroup(where, dist.get_rank(), dist.get_world_size())
     finally:
         dist.destroy_process_group()
