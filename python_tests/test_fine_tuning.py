@@ -9,7 +9,7 @@ import torch
 from drawn import BOX_EXPORTS, save, scene, write_pairs
 
 from usvs_ext import InputError, Segmenter
-from usvs_ext.core.model_info import MARITIME_CLASSES, ModelInfo
+from usvs_ext.core.model_info import BUNDLED_MODEL, MARITIME_CLASSES, ModelInfo
 from usvs_ext.data.dataset import open_dataset
 from usvs_ext.data.labels import named_classes
 from usvs_ext.data.samples import Labelled
@@ -18,6 +18,7 @@ from usvs_ext.models import load_model, read_model_info
 from usvs_ext.training.calibration import calibrate_on_boxes
 from usvs_ext.training.checkpoint import Run, read_run
 from usvs_ext.training.completion import classes_to_train, complete
+from usvs_ext.training.holding import ANY_OBSTACLE, Hold
 from usvs_ext.training.loop import best_row, train
 from usvs_ext.training.recipe import Recipe
 
@@ -53,6 +54,15 @@ def test_not_water_is_sky_or_obstacle_and_a_forgotten_buoy_is_not_water():
     assert mask[[10, 35, 45, 60, 70], 70].tolist() == [SKY, OBSTACLE, OBSTACLE, WATER, IGNORED]
 
 
+def test_what_has_no_label_keeps_the_models_shore_and_sky_but_never_its_water():
+    only_near_water = np.full((100, 100), IGNORED, np.uint8)
+    only_near_water[80:] = 0
+    own = named_classes(["water", "buoy", "boat"])
+    trained, sample = classes_to_train(own, MARITIME_CLASSES), Labelled(None, only_near_water)
+    mask = complete(sample, own, trained, seen_by_the_model(), MARITIME_CLASSES)
+    assert mask[[10, 35, 60, 90], 20].tolist() == [3, ANY_OBSTACLE, IGNORED, 0]
+
+
 def test_a_box_holds_an_obstacle_and_outside_it_the_model_stands():
     blank = np.full((100, 100), IGNORED, np.uint8)
     sample = Labelled(blank, blank, boxes=np.array([[10.0, 60, 30, 80]]))
@@ -69,11 +79,12 @@ def test_a_box_holds_an_obstacle_and_outside_it_the_model_stands():
         ({"miou": 91}, True),
         ({"miou": 89}, False),
         ({"miou": 99, "check_found": 94}, False),
+        ({"miou": 99, "stray_water": 2.6}, False),
         ({"miou": 99, "check_false_water": 1.6}, False),
     ],
 )
 def test_an_epoch_must_be_better_and_as_safe(last, wins):
-    start = {"miou": 90, "check_found": 100, "check_false_water": 1}
+    start = {"miou": 90, "check_found": 100, "check_false_water": 1, "stray_water": 2}
     run = Run(Recipe(), ModelInfo(), [start | last], start=start, start_is_candidate=True)
     assert (best_row(run) is not None) == wins
 
@@ -92,6 +103,41 @@ def test_a_set_of_water_and_not_water_keeps_the_sky_and_its_own_names(tmp_path, 
     segment, sea = Segmenter(run / "best.safetensors", size=(384, 512)), scene(9, (384, 512))
     assert (segment(sea.picture).mask[sea.mask == SKY] == SKY).mean() > 0.9
     assert evaluate(data, segment)["joined"] == {"shore": ["obstacle", "sky"]}
+
+
+def test_new_classes_of_one_role_are_saved_as_they_were_scored(tmp_path):
+    def buoys_apart(mask):
+        mask[(mask == OBSTACLE) & (np.arange(len(mask))[:, None] > 0.55 * len(mask))] = 3
+        return mask
+
+    write_pairs(tmp_path / "set", range(6), change=buoys_apart)
+    best = train(tmp_path / "set", tmp_path / "run", QUICK, classes="shore,water,sky,buoy")
+    scored = read_run(best.with_name("last.safetensors")).history[0]["miou"]
+    saved = evaluate(tmp_path / "set", Segmenter(best))["scores"]["before_recoloring"]["miou"]
+    assert saved == pytest.approx(scored, abs=0.5)
+    assert not torch.equal(*load_model(best).classifier.weight[[0, 3]])
+
+
+def test_a_drawn_obstacle_is_of_any_kind_and_the_start_judges_kinds_as_one():
+    info = ModelInfo(classes=named_classes(["water", "buoy", "boat", "sky"]))
+    hold, images = Hold(BUNDLED_MODEL, info, torch.device("cpu")), torch.randn(1, 3, 64, 96)
+    with torch.no_grad():
+        obstacle, water, sky = load_model()(images).unbind(1)
+    logits = torch.stack([water, obstacle - 1, obstacle, sky], 1)
+    joined, labels = hold.settled(logits, torch.full((1, 64, 96), ANY_OBSTACLE, dtype=torch.uint8))
+    assert labels.unique().tolist() == [1]
+    torch.testing.assert_close(joined.softmax(1)[:, 1], logits.softmax(1)[:, 1:3].sum(1))
+    agreeing = logits.argmax(1)
+    assert hold.loss(images, logits, agreeing) == pytest.approx(0, abs=1e-4)
+    assert hold.loss(images, logits.flip(1), agreeing) > 0.01
+
+
+def test_the_models_roles_in_another_order_can_fall_back_on_the_start(tmp_path):
+    write_pairs(tmp_path / "set", range(4), change=lambda mask: 2 - mask)
+    best = train(tmp_path / "set", tmp_path / "run", QUICK, classes="sky,water,obstacle")
+    assert read_run(best.with_name("last.safetensors")).start_is_candidate
+    sea = scene(9, (384, 512))
+    assert (Segmenter(best, size=(384, 512))(sea.picture).mask == 2 - sea.mask).mean() > 0.95
 
 
 def test_a_run_that_only_harms_leaves_the_starting_model(tmp_path):

@@ -19,6 +19,12 @@ OBSTACLE, WATER, SKY = range(3)
 SEQUENCE = "kope102-00000001-00000350"
 
 
+@pytest.fixture(autouse=True)
+def small_frames(monkeypatch):
+    for protocol in (modd2, smd):
+        monkeypatch.setattr(protocol, "SIZE", (100, 200))
+
+
 def sea(size=(100, 200), edge=40):
     mask = np.full(size, WATER, np.uint8)
     mask[:edge] = OBSTACLE
@@ -193,6 +199,33 @@ def test_a_submission_has_the_official_names_and_colours(tmp_path, usvs, segment
     save(tmp_path / "lars/images/night.jpg", np.zeros((64, 96, 3), np.uint8))
     assert usvs("submission", tmp_path / "lars", "--out", tmp_path / "b")[0] == 0
     assert Image.open(tmp_path / "b/night.png").getcolors() == [(64 * 96, (247, 195, 37))]
+
+
+@pytest.mark.parametrize(("write", "protocol"), [(write_modd2, modd2), (write_smd, smd)])
+def test_frames_of_another_size_are_refused(tmp_path, monkeypatch, write, protocol):
+    write(tmp_path)
+    monkeypatch.setattr(protocol, "SIZE", (200, 400))
+    with pytest.raises(InputError, match="is 200x100, but its truth is for"):
+        evaluate(tmp_path)
+
+
+def test_smd_names_a_short_or_missing_video_and_its_own_folder(tmp_path):
+    (part := tmp_path / "VIS_Onboard").mkdir()
+    write_smd(part)
+    with pytest.raises(InputError, match=r"give .*VIS_Onboard"):
+        evaluate(tmp_path)
+    write_video(part / "Videos/MVI_1.avi", [scene(0, (100, 200)).picture])
+    with pytest.raises(InputError, match="has 1 frames, and its truth 2"):
+        evaluate(part)
+    (part / "Videos/MVI_1.avi").unlink()
+    with pytest.raises(InputError, match="is missing"):
+        evaluate(part)
+
+
+def test_a_blind_models_perfect_recall_is_explained(tmp_path, usvs):
+    write_modd2(tmp_path)
+    save(next(tmp_path.rglob("*.jpg")), np.zeros((100, 200, 3), np.uint8))
+    assert "counted as obstacle all over: 1 frame" in usvs("evaluate", tmp_path)[1]
 
 
 def test_a_benchmark_has_no_splits(tmp_path):

@@ -74,6 +74,11 @@ def report_problems(problems: Sequence[str]) -> None:
         raise typer.Exit(2)
 
 
+def counted(number: int, noun: str) -> str:
+    """Such as "1 frame" or "2 frames"."""
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
+
+
 def print_joined(joined: dict[str, list[str]]) -> None:
     """Say which classes a score doesn't tell apart."""
     for name, members in joined.items():

@@ -12,6 +12,7 @@ from usvs_ext.cli.common import (
     Refine,
     Sensitivity,
     Size,
+    counted,
     parse_size,
     print_table,
     progress_bar,
@@ -45,6 +46,7 @@ def export(
         )
     print(f"Wrote {out}. In float, its logits are within {done.difference:.1e} of the model's")
     if done.scores:
+        print(f"On {counted(done.frames, 'validation frame')}:")
         print_summaries(done.scores)
 
 

@@ -11,6 +11,7 @@ from usvs_ext.cli.common import (
     Classes,
     Data,
     Out,
+    counted,
     print_joined,
     print_table,
     progress_bar,
@@ -71,12 +72,18 @@ def submission(
     from usvs_ext.evaluation.submission import write_submission
 
     with progress_bar() as on_step:
-        count = write_submission(data, out, settings.segmenter(), on_step)
-    print(f"Wrote {count} masks to {out}")
+        count, unusable = write_submission(data, out, settings.segmenter(), on_step)
+    print(f"Wrote {counted(count, 'mask')} to {out}")
+    if unusable:
+        print(f"Unusable, and so written as obstacle all over: {counted(unusable, 'frame')}")
 
 
 def _print_report(report: dict[str, Any]) -> None:
-    print(f"{report['frames']} frames,", report.get("protocol") or f"split {report['split']}")
+    scope = report.get("protocol") or f"split {report['split']}"
+    print(f"{counted(report['frames'], 'frame')}, {scope}")
+    if unusable := report["unusable_frames"]:
+        effect = "obstacle all over" if "protocol" in report else "having nothing right"
+        print(f"Unusable, and so counted as {effect}: {counted(unusable, 'frame')}")
     if count := report.get("model_labelled_frames"):
         print(f"{count} are model-labelled and unedited: on those, this is agreement, not accuracy")
     stages = {stage.replace("_", " "): scores for stage, scores in report["scores"].items()}

@@ -11,6 +11,7 @@ import usvs_ext
 from usvs_ext.cli.common import (
     Out,
     Topic,
+    counted,
     progress_bar,
     report_problems,
 )
@@ -159,8 +160,7 @@ def _report(summary: "Summary", out: Path | None) -> None:
 
     unusable = f" ({summary.unusable} unusable)" if summary.unusable else ""
     if out and str(out) != STDOUT:
-        frames = "1 frame" if summary.frames == 1 else f"{summary.frames} frames"
-        print(f"Wrote {frames}{unusable} to {out}")
+        print(f"Wrote {counted(summary.frames, 'frame')}{unusable} to {out}")
     if summary.contradicted:
         print(
             f"usvs: {summary.contradicted} of {summary.frames} frames contradict the camera's "

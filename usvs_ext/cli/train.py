@@ -1,6 +1,8 @@
 """``usvs train``."""
 
+import math
 import os
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -100,10 +102,14 @@ def train(
     )
     from usvs_ext.training.loop import train
 
-    with progress_bar() as on_step:
-        best = train(
-            data, out, chosen, classes=classes, device=device, resume=resume, on_step=on_step
-        )
+    try:
+        with progress_bar() as on_step:
+            best = train(
+                data, out, chosen, classes=classes, device=device, resume=resume, on_step=on_step
+            )
+    except KeyboardInterrupt:
+        print("usvs: stopped. To go on, run it again with --resume", file=sys.stderr)
+        raise
     if os.environ.get("RANK", "0") == "0":
         _report(best)
 
@@ -111,6 +117,7 @@ def train(
 def _report(best: Path) -> None:
     from usvs_ext.models import read_model_info
     from usvs_ext.training.checkpoint import read_run
+    from usvs_ext.training.guard import is_as_safe
     from usvs_ext.training.loop import CHECKPOINT, best_row
     from usvs_ext.training.validation import headline
 
@@ -119,19 +126,23 @@ def _report(best: Path) -> None:
     if run.start:
         titles = {"miou": "mIoU", "check_found": "drawn small obstacles found"}
         titles["check_false_water"] = "% false water in drawn scenes"
+        titles["stray_water"] = "% water where none is labelled"
         titles["boxes_found"] = "% of boxes found"
         columns = {"at the start": run.start, "best": row or run.start, "last": run.history[-1]}
         rows = [
             [titles.get(k, k.replace("_", " ")), *(c[k] for c in columns.values())]
-            for k in run.start
+            for k, value in run.start.items()
+            if not math.isnan(value)  # as for a class that the frames lack
         ]
-        print_table(["on the validation frames", *columns], rows)
+        print_table([f"validation frames: {run.validation_frames}", *columns], rows)
     print_joined(run.joined)
     if row is None:
         print(f"No epoch was both better and as safe, so {best} has the starting weights")
     else:
         name, value = headline(row)
         print(f"Best model: {best}, with validation {name} {value:.1f} at epoch {row['epoch']}")
+    if row and run.start and not is_as_safe(row, run.start):
+        print("It is less safe than the starting model by these scores: check it before use")
     info = read_model_info(best)
     print(f"Its recolouring is {info.refine}, and its sensitivity {info.sensitivity:g}")
     print(f"To run it fastest on a CPU: usvs export {best} --out {best.with_suffix('.onnx')}")

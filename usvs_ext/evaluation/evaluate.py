@@ -13,7 +13,7 @@ from usvs_ext.data.labels import Labels
 from usvs_ext.data.samples import Sample
 from usvs_ext.evaluation.passes import Report, against_boxes, against_masks, by_protocol
 from usvs_ext.evaluation.predictors import from_folder, from_model
-from usvs_ext.evaluation.protocols import protocol_of
+from usvs_ext.evaluation.protocols import protocol_of, refuse_near_a_benchmark
 from usvs_ext.evaluation.protocols.case import Protocol
 from usvs_ext.inference.segmenter import Segmenter
 
@@ -62,6 +62,7 @@ def evaluate(
             raise InputError(f"{protocol.NAME} has no splits: it is scored whole")
         report = _on_benchmark(protocol, data, source, curve, on_step)
     else:
+        refuse_near_a_benchmark(data)
         dataset = open_dataset(data, classes, None if isinstance(source, Path) else source.info)
         report = _on_set(dataset, split, source, curve, folder, on_step)
     report = {"format_version": FORMAT_VERSION, **report}
@@ -82,7 +83,12 @@ def _on_benchmark(
     else:
         predictor = from_model(source, curve)
     scores = by_protocol(protocol, protocol.cases(data), len(names), predictor, on_step)
-    return {"split": WHOLE, "frames": len(names), **scores}
+    return {
+        "split": WHOLE,
+        "frames": len(names),
+        "unusable_frames": predictor.unusable_frames,
+        **scores,
+    }
 
 
 def _on_set(
@@ -109,7 +115,12 @@ def _on_set(
     if out:
         make_fresh_folder(out)
         draw(out)
-    return {"split": split, "frames": len(samples), **scores}
+    return {
+        "split": split,
+        "frames": len(samples),
+        "unusable_frames": predictor.unusable_frames,
+        **scores,
+    }
 
 
 def _choose(dataset: Dataset, split: str | None, trained_on_it: bool) -> tuple[str, list[Sample]]:
@@ -122,5 +133,6 @@ def _choose(dataset: Dataset, split: str | None, trained_on_it: bool) -> tuple[s
     if split in dataset.splits:
         return split, dataset.splits[split]
     if split not in ("train", "val"):
-        raise InputError(f"{dataset.path} has no split {split!r}: choose train, val or all")
+        names = ", ".join(dict.fromkeys([*dataset.splits, WHOLE]))
+        raise InputError(f"{dataset.path} has no labelled split {split!r}: choose from {names}")
     return split, dataset.train_and_val()[split == "val"]

@@ -30,12 +30,18 @@ Stage = str | float
 """A name, or a sensitivity on the curve."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Predictor:
-    """``masks`` takes a picture's name and pixels. Its last stage is the one that users get."""
-
     classes: tuple[ClassInfo, ...]
-    masks: Callable[[str, Pixels], dict[Stage, Pixels]]
+    _masks: Callable[[str, Pixels], dict[Stage, Pixels]]
+    unusable_frames: int = 0
+    """Of those asked for so far."""
+
+    def masks(self, name: str, picture: Pixels) -> dict[Stage, Pixels]:
+        """A picture's mask at each stage. The last is the one that users get."""
+        masks = self._masks(name, picture)
+        self.unusable_frames += bool([*masks.values()][-1].min() == UNKNOWN)
+        return masks
 
 
 def from_model(segmenter: Segmenter, curve: bool) -> Predictor:

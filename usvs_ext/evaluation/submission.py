@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from usvs_ext.core.errors import InputError
-from usvs_ext.core.files import PathLike, atomic_fill, check_fresh_folder, list_files
+from usvs_ext.core.errors import InputError, refuse
+from usvs_ext.core.files import PathLike, atomic_fill, check_fresh_folder, list_files, read_lines
 from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.evaluation.predictors import LARS_COLORS, by_role
 from usvs_ext.evaluation.protocols import mods
@@ -18,8 +18,11 @@ from usvs_ext.media.pictures import PICTURE_SUFFIXES, read_picture
 
 def write_submission(
     data: PathLike, out: PathLike, segmenter: Segmenter | None = None, on_step: OnStep = stay_quiet
-) -> int:
-    """Write an RGB mask for each frame of MODS, or of a split of LaRS. Returns how many."""
+) -> tuple[int, int]:
+    """Write an RGB mask for each frame of MODS, or of a split of LaRS.
+
+    Returns how many there are, and how many of them are of unusable frames, and so all obstacle.
+    """
     data, out = Path(data).expanduser(), Path(out)
     check_fresh_folder(out)
     if mods.is_in(data):
@@ -29,19 +32,24 @@ def write_submission(
         colors = np.array(LARS_COLORS, np.uint8)
         paths = list_files(data / "images", PICTURE_SUFFIXES)
         frames = [(path.stem, partial(read_picture, path)) for path in paths]
+        listed = read_lines(data / "image_list.txt") if (data / "image_list.txt").exists() else []
+        missing = sorted({*listed} - {path.stem for path in paths})
+        refuse([f"{data}/images has no picture {name}" for name in missing])
     else:
-        raise InputError(f"{data} has neither MODS's mods.json nor the images/ of a split of LaRS")
+        raise InputError(
+            f"{data} has neither MODS's mods.json nor images/: of LaRS, give val or test"
+        )
     for name, count in Counter(name for name, _ in frames).items():
         if count > 1:
             raise InputError(f"{count} pictures would share the mask {name}.png")
 
-    segmenter = segmenter or Segmenter()
+    segmenter, unusable = segmenter or Segmenter(), 0
     with atomic_fill(out) as top:
         for done, (name, picture) in enumerate(frames, 1):
-            mask, path = segmenter(picture()).mask, top / f"{name}.png"
+            result, path = segmenter(picture()), top / f"{name}.png"
+            unusable += result.status != "ok"
             path.parent.mkdir(exist_ok=True)
-            Image.fromarray(colors[by_role(mask, segmenter.info.classes)]).save(
-                path, compress_level=1
-            )
+            mask = Image.fromarray(colors[by_role(result.mask, result.classes)])
+            mask.save(path, compress_level=1)
             on_step(done / len(frames), f"{done}/{len(frames)} frames")
-    return len(frames)
+    return len(frames), unusable

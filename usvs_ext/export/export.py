@@ -35,6 +35,8 @@ class Exported:
 
     difference: float
     scores: dict[str, dict[str, Any]]
+    frames: int = 0
+    """The validation frames that those are on."""
 
 
 def export(
@@ -102,7 +104,7 @@ def export(
                 report = evaluate(int8, segmenter, split="val", classes=classes)
                 scores[name] = report["scores"]["after_recoloring"]
         scratch.write_bytes(graph.SerializeToString())
-    return Exported(difference, scores)
+    return Exported(difference, scores, report["frames"] if scores else 0)
 
 
 def _save(graph: onnx.ModelProto, info: ModelInfo, path: Path) -> None:

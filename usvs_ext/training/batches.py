@@ -20,6 +20,7 @@ from usvs_ext.training.blinding import BLIND, blind
 from usvs_ext.training.checkpoint import Run
 from usvs_ext.training.completion import renamed
 from usvs_ext.training.drawn_views import REHEARSED, drawn_view
+from usvs_ext.training.holding import ANY_OBSTACLE
 from usvs_ext.training.losses import obstacle_weights
 from usvs_ext.training.process_group import ProcessGroup
 from usvs_ext.training.sampling import SampleWeights, draw_order
@@ -63,11 +64,9 @@ class _Augmented(Dataset[Batch]):
             recipe.is_strong_at(self.epoch),
         )
         classes = self.run.info.classes
-        if recipe.guarded and rng.random() < REHEARSED_SHARE:
+        if is_drawn := recipe.guarded and rng.random() < REHEARSED_SHARE:
             picture, mask = drawn_view(int(rng.choice(REHEARSED)))
             mask = renamed(mask, MARITIME_CLASSES, classes)
-            if len(self.run.info.obstacle_ids()) > 1:  # and a drawn thing is of no one kind
-                mask[np.isin(mask, self.run.info.obstacle_ids())] = UNKNOWN
         else:
             picture, mask = self.pictures.read(index)
         picture, mask = change_view(picture, mask, recipe.size_at(self.epoch), rng, strong)
@@ -79,6 +78,10 @@ class _Augmented(Dataset[Batch]):
             lit, blindness = blind(lit, mask, classes, rng)
             mask[blindness == BLIND] = next(iter(self.run.info.obstacle_ids()), UNKNOWN)
             weights[blindness == BLIND] = BLIND_WEIGHT
+        if is_drawn:
+            mask[np.isin(mask, self.run.info.obstacle_ids())] = ANY_OBSTACLE
+        if recipe.guarded:
+            mask[blindness == BLIND] = ANY_OBSTACLE
         tensor = torch.from_numpy
         return tensor(lit), tensor(mask), tensor(weights), tensor(blindness)
 

@@ -34,6 +34,7 @@ class Run:
     start_is_candidate: bool = False
     set_classes: list[str] = field(default_factory=list)
     """The names in the set, which the model may have more than."""
+    validation_frames: int = 0
     classes_given: str | None = None
     joined: dict[str, list[str]] = field(default_factory=dict)
     """The classes that validation scores as one."""

@@ -16,11 +16,14 @@ from usvs_ext.data.samples import Labelled
 from usvs_ext.evaluation.obstacles import grow
 from usvs_ext.media.masks import with_role
 from usvs_ext.media.pictures import Pixels
+from usvs_ext.training.holding import ANY_OBSTACLE
 
 SMALL = 0.001
 """A piece that the model sees on labelled water is left in doubt under this share of a frame."""
 CORE = 0.4
 """A box's obstacle is taken to reach this share of its sides each way from its middle."""
+WIDEST_RIM = 8
+"""In pixels, of the ignored band that some sets leave between their classes."""
 RIM = 3
 """So many pixels round a box are in doubt. That parts a far buoy from the shore behind it, so that
 the loss weighs it as a small obstacle."""
@@ -61,6 +64,7 @@ def complete(
     lacked = [i for i, c in enumerate(trained) if c.role not in {k.role for k in own}]
     is_other = np.isin(seen, lacked) & (with_role(mask, trained, "obstacle") > 0)
     mask[is_other] = seen[is_other]
+    _fill_unlabelled(mask, seen, trained)
     unlabelled = _small_pieces(with_role(seen, trained, "obstacle")) & with_role(
         mask, trained, "water"
     )
@@ -75,6 +79,17 @@ def renamed(mask: Pixels, classes: Sequence[ClassInfo], trained: Sequence[ClassI
         rank = [(k.role == c.role) * (1 + (k.name == c.name)) for k in trained]
         table[i] = rank.index(max(rank)) if max(rank) else UNKNOWN
     return np.asarray(cv2.LUT(mask, table), np.uint8)
+
+
+def _fill_unlabelled(mask: Pixels, seen: Pixels, classes: Sequence[ClassInfo]) -> None:
+    """Left with no label, a deck or a shore would drift towards water. Thin rims stay ignored."""
+    square = np.ones((WIDEST_RIM + 1,) * 2, np.uint8)
+    is_blank = cv2.morphologyEx((mask == UNKNOWN).view(np.uint8), cv2.MORPH_OPEN, square) > 0
+    is_sky = is_blank & (with_role(seen, classes, "sky") > 0)
+    is_obstacle = is_blank & (with_role(seen, classes, "obstacle") > 0)
+    mask[is_sky] = seen[is_sky]
+    has_kinds = sum(c.role == "obstacle" for c in classes) > 1
+    mask[is_obstacle] = ANY_OBSTACLE if has_kinds else seen[is_obstacle]
 
 
 def _small_pieces(region: Pixels) -> Pixels:

@@ -1,5 +1,6 @@
 """Keeping a fine-tuned model from ending less safe than it started."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -36,12 +37,16 @@ LEAST_KEPT, MOST_NEW_WATER = 0.95, 0.5
 and adds no more than this percentage of false water."""
 
 
-def part_way(model: Network, start: Path) -> Network:
-    """A network whose weights have gone only part of the way from the start's to this one's."""
-    between, trained = load_model(start).to(next(model.parameters()).device), model.state_dict()
+def part_way(model: Network, start: Path, has_same_classes: bool) -> Network:
+    """A copy whose weights have gone only part of the way from the start's.
+
+    A classifier for new classes has no start to go back to.
+    """
+    between, first = copy.deepcopy(model), load_model(start)
     with torch.no_grad():
         for name, weights in between.named_parameters():
-            weights.lerp_(trained[name], TRAINED_SHARE)
+            if has_same_classes or not name.startswith("classifier."):
+                weights.lerp_(first.get_parameter(name).to(weights.device), 1 - TRAINED_SHARE)
     return between
 
 
@@ -81,9 +86,9 @@ def _scored(logits: Sequence[NDArray[np.float32]], info: ModelInfo) -> Row:
 
 def is_as_safe(row: Row, start: Row) -> bool:
     """Whether a model's scores leave it a candidate, beside the starting model's."""
-    return (
-        row["check_found"] >= LEAST_KEPT * start["check_found"]
-        and row["check_false_water"] <= start["check_false_water"] + MOST_NEW_WATER
+    waters = (key for key in ("check_false_water", "stray_water") if key in row)
+    return row["check_found"] >= LEAST_KEPT * start["check_found"] and all(
+        row[key] <= start[key] + MOST_NEW_WATER for key in waters
     )
 
 

@@ -17,7 +17,7 @@ def write_logs(out: Path, history: History) -> None:
         atomic_write(out / "metrics.csv") as scratch,
         scratch.open("w", newline="", encoding="utf-8") as file,
     ):
-        table = csv.DictWriter(file, list(history[0]))
+        table = csv.DictWriter(file, list(history[0] | history[-1]))
         table.writeheader()
         table.writerows(history)
 

@@ -147,10 +147,11 @@ def best_row(run: Run) -> Row | None:
 
 def _start_files(out: Path, run: Run, model: Network) -> None:
     make_fresh_folder(out)
-    if run.recipe.guarded and (source := source_of(run.recipe)):
+    if run.start_is_candidate:  # with the set's own names and order
+        save_model(model, run.info, out / START)
+        save_model(model, run.info, out / BEST)
+    elif run.recipe.guarded and (source := source_of(run.recipe)):
         shutil.copyfile(source, out / START)
-        if run.start_is_candidate:
-            save_model(model, run.info, out / BEST)
 
 
 def _finish_epoch(
@@ -158,7 +159,7 @@ def _finish_epoch(
 ) -> None:
     info, checked = run.info, {}
     if run.start:
-        model = guard.part_way(model, out / START) if run.start_is_candidate else model
+        model = guard.part_way(model, out / START, run.start_is_candidate)
         checked = guard.check(model, info, run.start)
         info = replace(info, sensitivity=checked["sensitivity"])
     scores, cells = validate(model, info, validation, dataset.labels)

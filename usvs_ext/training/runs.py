@@ -15,8 +15,9 @@ from usvs_ext.models import Network, create_model, read_model_info
 from usvs_ext.training import guard
 from usvs_ext.training.checkpoint import Run, read_run
 from usvs_ext.training.completion import classes_to_train
+from usvs_ext.training.holding import ANY_OBSTACLE
 from usvs_ext.training.recipe import Recipe, conflicts
-from usvs_ext.training.start import first_model, namesake_of, settle, source_of
+from usvs_ext.training.start import TUNING_RATE, first_model, namesake_of, settle, source_of
 from usvs_ext.training.validation import validate
 
 PRUNING_FRAMES = 64
@@ -29,16 +30,23 @@ def fresh_run(
     training, validation = dataset.train_and_val()
     if dataset.labels.of_objects:
         recipe = _for_boxes(recipe)
+    asked_rate = recipe.learning_rate
     recipe = settle(recipe, _sizes_if_labelled(dataset, training, validation))
     own, source = dataset.labels.classes, source_of(recipe)
     known = read_model_info(source).classes if source else ()
     if not all(any(c.role == "water" for c in side) for side in (own, known)):
         recipe = replace(recipe, guarded=False)  # there is nothing in common to keep
+    if len(own) + len(known) > ANY_OBSTACLE or all(c.role != "obstacle" for c in known):
+        recipe = replace(recipe, guarded=False)  # drawn obstacles would have no label
     if dataset.labels.of_objects and not recipe.guarded:
         raise InputError("boxes say nothing of the water: they can only fine-tune in a guarded run")
     classes = own
     if recipe.guarded:
         classes = known if dataset.labels.of_objects else classes_to_train(own, known)
+    # A model with new classes starts from their nearest ones, and can't yet tell them apart.
+    has_new_classes = sorted(c.role for c in classes) != sorted(c.role for c in known)
+    if source and has_new_classes and asked_rate is None:
+        recipe = replace(recipe, learning_rate=TUNING_RATE)
     name = "/".join(dataset.path.resolve().parts[-2 if dataset.path.is_file() else -1 :])
     pictures = (sample.read(dataset.labels).picture for sample in spread(training, PRUNING_FRAMES))
     model, info = first_model(recipe, classes, name, pictures)
@@ -51,13 +59,13 @@ def fresh_run(
     run.classes_given = run_given
     if not dataset.labels.of_objects:
         run.joined = match_classes(own, classes).joined
+    run.validation_frames = len(validation)
     run.set_classes = [c.name for c in own]
     namesake, compacts = namesake_of(recipe, info.classes)
     if namesake and compacts:
         run.teacher = str(namesake.resolve())
     if recipe.guarded and source:
-        # A model with new classes starts from their nearest ones, and can't yet tell them apart.
-        run.start_is_candidate = [c.role for c in classes] == [c.role for c in known]
+        run.start_is_candidate = not has_new_classes
         run.start = validate(model.to(device), info, validation, dataset.labels)[0]
         run.start |= guard.check(model, info)
     return model, run

@@ -20,6 +20,9 @@ AREAS = 352 * 352, 384 * 512
 """Of the input by default. Small pictures are enlarged, as the logits come at a quarter of it."""
 FRESH_EPOCHS, FRESH_RATE = 10, 2e-3
 TUNING_EPOCHS, TUNING_RATE, GUARDED_RATE = 8, 1e-3, 2e-4
+TIE_BREAK = 0.05
+"""The share of its random weights that a class keeps, if another starts from the same one.
+Equal weights would leave the choice between the two to rounding."""
 LEAST_STEPS, MOST_EPOCHS = 120, 40
 
 
@@ -126,11 +129,20 @@ def first_model(
         return model, info
 
     weights = trained.state_dict()
+    parents = [_nearest(new, earlier.classes) for new in classes]
     for key, fresh in model.classifier.state_dict().items():
         old = weights[f"classifier.{key}"]
-        for i, new in enumerate(classes):  # each class starts from its namesake, or one of its role
-            rank = [(c.role == new.role) * (1 + (c.name == new.name)) for c in earlier.classes]
-            fresh[i] = old[rank.index(max(rank))] if max(rank) else fresh[i]
+        for i, parent in enumerate(parents):
+            if parent is not None:
+                own = TIE_BREAK * fresh[i] if parents.count(parent) > 1 else 0
+                fresh[i] = old[parent] + own
         weights[f"classifier.{key}"] = fresh
     model.load_state_dict(weights)
     return model, info
+
+
+def _nearest(new: ClassInfo, known: Sequence[ClassInfo]) -> int | None:
+    """The index of its namesake, or else of the first class of its role."""
+    of_role = [i for i, c in enumerate(known) if c.role == new.role]
+    namesakes = [i for i in of_role if known[i].name == new.name]
+    return next(iter(namesakes + of_role), None)

@@ -9,9 +9,10 @@ import torch
 from torch.utils.data import DataLoader
 
 from usvs_ext.core.errors import InputError
-from usvs_ext.models import Network, fold_for_inference, load_model, read_model_info
+from usvs_ext.models import Network, fold_for_inference, load_model
 from usvs_ext.training.batches import Batch
 from usvs_ext.training.checkpoint import Run
+from usvs_ext.training.holding import Hold
 from usvs_ext.training.losses import blindness_loss, distillation_loss, segmentation_loss
 from usvs_ext.training.process_group import ProcessGroup
 from usvs_ext.training.recipe import TAUGHT_UNTIL
@@ -42,19 +43,13 @@ class Stepper:
         if run.scaler:
             self.scaler.load_state_dict(run.scaler)
         self.mean, self.std = torch.tensor([run.info.mean, run.info.std], device=self.device)
-        self._is_held = False
-        self._start: Network | None = None
+        self._hold: Hold | None = None
         self.waited = 0.0
         """The seconds that the last epoch spent waiting for batches."""
 
     def hold_to(self, start: Path) -> None:
-        """Keep BatchNorm's statistics, which one outing's pictures would bend to themselves, and
-        where the starting model is right, its logits."""
-        self._is_held = True
-        if [c.role for c in read_model_info(start).classes] == [
-            c.role for c in self.run.info.classes
-        ]:
-            self._start = fold_for_inference(load_model(start)).to(self.device)
+        """Keep the network near this model."""
+        self._hold = Hold(start, self.run.info, self.device)
 
     def _fastest_type(self) -> torch.dtype:
         if self.device.type == "cpu":  # whose fastest kernels are ours, for float32
@@ -70,10 +65,9 @@ class Stepper:
         recipe, self.waited = self.run.recipe, 0.0
         torch.manual_seed(recipe.seed * 100_003 + epoch)
         self.model.train()
-        for layer in self.model.modules():
-            if self._is_held and isinstance(layer, torch.nn.BatchNorm2d):
-                layer.eval()
-        teacher = self._start
+        if self._hold:
+            self._hold.freeze_statistics(self.model)
+        teacher = None
         if self.run.teacher and epoch < TAUGHT_UNTIL * (recipe.epochs or 0):
             teacher = fold_for_inference(load_model(self.run.teacher)).to(self.device)
         ready = time.perf_counter()
@@ -89,11 +83,14 @@ class Stepper:
             with torch.autocast(self.device.type, self.dtype if mixed else None, enabled=mixed):
                 images = pictures.sub_(self.mean).div_(self.std).permute(0, 3, 1, 2)
                 logits, lesson = self.shared(images), teacher(images) if teacher else None
-            loss = segmentation_loss(recipe.loss, logits, labels, weights)
+            scored, labels = self._hold.settled(logits, labels) if self._hold else (logits, labels)
+            loss = segmentation_loss(recipe.loss, scored, labels, weights)
             if self.run.info.tells_blindness:
                 loss = loss + blindness_loss(logits, blindness)
             if lesson is not None:
-                loss = loss + distillation_loss(logits, lesson, labels if self._is_held else None)
+                loss = loss + distillation_loss(logits, lesson)
+            if self._hold:
+                loss = loss + self._hold.loss(images, logits, labels)
             self.scaler.scale(loss).backward()
             if not math.isfinite(loss.item()):
                 raise InputError("the loss is no longer finite: lower the learning rate")

@@ -50,9 +50,13 @@ def masks_by(model: Network, info: ModelInfo, coarse: bool = False) -> Callable[
 def validate(
     model: Network, info: ModelInfo, samples: Sequence[Sample], labels: Labels
 ) -> tuple[Row, list[tuple[str, Image.Image]]]:
-    """The scores in the set's own terms, at its masks' size, and a few frames to look at."""
+    """The scores in the set's own terms, at its masks' size, and a few frames to look at.
+
+    ``stray_water`` is the percentage of a frame that is called water and is not labelled so.
+    """
     mask_of, cells = masks_by(model, info), []
     covered: list[float] = []
+    stray_water: list[float] = []
     matching = match_classes(labels.classes, info.classes)
     confusion, boxes = Confusion(len(matching.classes)), BoxScores(info.classes)
     for i, sample in enumerate(samples):
@@ -60,6 +64,8 @@ def validate(
         mask = mask_of(truth.picture)
         if truth.boxes is None:
             confusion.add(matching.truth(truth.mask), matching.prediction(mask))
+            is_labelled_water = with_role(truth.mask, labels.classes, "water")
+            stray_water.append((with_role(mask, info.classes, "water") > is_labelled_water).mean())
         else:
             boxes.add(truth.boxes, mask)
             covered += coverage(truth.boxes, with_role(mask, info.classes, "obstacle")).tolist()
@@ -73,7 +79,8 @@ def validate(
             "false_pieces": boxes.counts["false"],
         }, cells
     ious = zip(matching.classes, confusion.iou().tolist(), strict=True)
-    return {"miou": confusion.miou()} | {f"iou {c.name}": iou for c, iou in ious}, cells
+    scores = {"miou": confusion.miou()} | {f"iou {c.name}": iou for c, iou in ious}
+    return scores | {"stray_water": 100 * statistics.fmean(stray_water)}, cells
 
 
 def headline(row: Row) -> tuple[str, float]:

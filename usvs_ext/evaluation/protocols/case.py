@@ -17,7 +17,7 @@ from usvs_ext.core.errors import DAMAGE, InputError
 from usvs_ext.core.files import check_file_size
 from usvs_ext.evaluation.percentages import percent
 from usvs_ext.media.masks import open_mask
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import Pixels, read_picture
 
 OBSTACLE, WATER, SKY = range(3)
 """The ids of the masks that are counted. What a model can't see is given as obstacle."""
@@ -46,6 +46,15 @@ class Protocol(typing.Protocol):
     def is_in(self, folder: Path) -> bool: ...
     def cases(self, folder: Path) -> Iterator[Case]: ...
     def summary(self, counts: Counts) -> Summary: ...
+
+
+def at_size(size: tuple[int, int], path: Path, read: Callable[[], Pixels] | None = None) -> Pixels:
+    """The picture of ``path``, if it has the (height, width) that its truth is for."""
+    picture = read() if read else read_picture(path)
+    if picture.shape[:2] != size:
+        found, wanted = ("{1}x{0}".format(*shape) for shape in (picture.shape, size))
+        raise InputError(f"{path} is {found}, but its truth is for the published {wanted}")
+    return picture
 
 
 def detection_scores(counts: Counts, prefix: str = "") -> Summary:

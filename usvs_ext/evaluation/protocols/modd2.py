@@ -18,18 +18,20 @@ from usvs_ext.evaluation.protocols.case import (
     Case,
     Counts,
     Summary,
+    at_size,
     detection_scores,
     read_mat,
     read_region,
     reading,
 )
-from usvs_ext.media.pictures import Pixels, read_picture
+from usvs_ext.media.pictures import Pixels
 from usvs_ext.navigation.lens import Points
 
 NAME = "MODD2"
 FRAMES_OF = {"annotationsV2": "frames", "annotationsV2_rectified": "framesRectified"}
 OUTINGS = ("kope67", "kope71", "kope75", "kope81", "kope82")
 """In the order of their masks of the boat's own parts."""
+SIZE = (958, 1278)
 LEAST_OVERLAP, LEAST_AREA = 0.15, 25
 
 
@@ -52,7 +54,9 @@ def cases(folder: Path) -> Iterator[Case]:
         sequence = path.parents[1].name
         picture = folder / "video_data" / sequence / FRAMES_OF[truths] / f"{path.stem}.jpg"
         truth = read_truth(path, _own_boat(folder, sequence))
-        yield Case(f"{sequence}/{path.stem}", partial(read_picture, picture), partial(count, truth))
+        yield Case(
+            f"{sequence}/{path.stem}", partial(at_size, SIZE, picture), partial(count, truth)
+        )
 
 
 def _own_boat(folder: Path, sequence: str) -> Path | None:

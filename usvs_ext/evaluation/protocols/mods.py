@@ -24,11 +24,12 @@ from usvs_ext.evaluation.protocols.case import (
     Case,
     Counts,
     Summary,
+    at_size,
     detection_scores,
     read_region,
     reading,
 )
-from usvs_ext.media.pictures import Pixels, read_picture
+from usvs_ext.media.pictures import Pixels
 from usvs_ext.navigation.camera import Camera
 from usvs_ext.navigation.lens import Lens, Points
 
@@ -96,7 +97,7 @@ def _of_sequence(folder: Path, sequence: dict[str, Any]) -> Iterator[Case]:
             own_boat,
         )
         picture = frames / Path(frame["image_file_name"]).name
-        yield Case(f"{name}/{picture.stem}", partial(read_picture, picture), partial(count, truth))
+        yield Case(f"{name}/{picture.stem}", partial(at_size, SIZE, picture), partial(count, truth))
 
 
 def _boxes(obstacles: list[dict[str, Any]]) -> Boxes:

@@ -6,6 +6,7 @@ It has no official evaluator for masks, so its boxes are counted as any others a
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 
 from usvs_ext.core.boxes import Boxes, clipped
 from usvs_ext.core.errors import InputError
+from usvs_ext.core.frame import Frame
 from usvs_ext.evaluation.boxes import count_boxes
 from usvs_ext.evaluation.percentages import mean
 from usvs_ext.evaluation.protocols.case import (
@@ -22,6 +24,7 @@ from usvs_ext.evaluation.protocols.case import (
     Case,
     Counts,
     Summary,
+    at_size,
     detection_scores,
     read_mat,
     reading,
@@ -31,6 +34,9 @@ from usvs_ext.media.video import read_video
 from usvs_ext.navigation.lens import Points
 
 NAME = "SMD"
+SIZE = (1080, 1920)
+LEAST_SHARE = 0.99
+KINDS = ("ObjectGT", "HorizonGT")
 NOT_AFLOAT = (0, 9)
 """The classes of a bad entry, and of birds and planes."""
 
@@ -41,20 +47,34 @@ def is_in(folder: Path) -> bool:
 
 def cases(folder: Path) -> Iterator[Case]:
     """Each frame that has boxes or a horizon."""
-    for video in sorted((folder / "Videos").glob("*.avi")):
-        objects, horizons = (
-            folder / kind / f"{video.stem}_{kind}.mat" for kind in ("ObjectGT", "HorizonGT")
-        )
+    names = {
+        path.stem.removesuffix(f"_{k}") for k in KINDS for path in folder.glob(f"{k}/*_{k}.mat")
+    }
+    for name in sorted(names):
+        video = folder / "Videos" / f"{name}.avi"
+        objects, horizons = (folder / kind / f"{name}_{kind}.mat" for kind in KINDS)
         with reading(objects, NAME):
             boxes = dict(enumerate(map(_boxes, _rows(objects))))
         with reading(horizons, NAME):
             lines = dict(enumerate(map(_horizon, _rows(horizons))))
-        try:
-            for index, frame in zip(sorted(boxes | lines), read_video(video), strict=False):
-                scoring = partial(count, boxes.get(index), lines.get(index))
-                yield Case(f"{video.stem}/{index:06}", frame.pixels, scoring)
-        except InputError as error:
-            raise InputError(f"{video}: {error}") from error
+        for index, frame in enumerate(_frames(video, max(len(boxes), len(lines)))):
+            scoring = partial(count, boxes.get(index), lines.get(index))
+            yield Case(f"{name}/{index:06}", partial(at_size, SIZE, video, frame.pixels), scoring)
+
+
+def _frames(video: Path, wanted: int) -> Iterator[Frame]:
+    """The first so many. A video that is much shorter than its truth is refused."""
+    if not video.is_file():
+        raise InputError(f"{video} is missing")
+    given = 0
+    try:
+        for frame in islice(read_video(video), wanted):
+            given += 1
+            yield frame
+    except InputError as error:
+        raise InputError(f"{video}: {error}") from error
+    if given < LEAST_SHARE * wanted:
+        raise InputError(f"{video} has {given} frames, and its truth {wanted}")
 
 
 def _rows(path: Path) -> list[dict[str, Any]]:
