@@ -9,13 +9,18 @@ from usvs_ext.core.errors import InputError
 from usvs_ext.data.samples import Sample
 
 VAL_SHARE = 0.1
-RUN_LENGTH, GUARD = 25, 2
+MOST_OVERSHOOT = 3.4
+"""Whole sequences may fill validation to so many times its share: by default, a third of all."""
+RUN_LENGTH = 25
+GUARD, GUARD_SHARE = 2, 0.1
+"""So many frames beside a run go to neither side, but no more than this share of a small set."""
+SECONDS_AN_HOUR = 3600
 
 
 def sequence_of(name: str) -> str:
     """A frame's name less its counter. Frames named by Unix time are grouped by the hour."""
     if match := re.fullmatch(r"(.*?)(?<!\d)(1\d{9})[._]\d+", name):
-        return f"{match[1]}{int(match[2]) // 3600}"
+        return f"{match[1]}{int(match[2]) // SECONDS_AN_HOUR}"
     return re.sub(r"\d+(\.\d+)?\)?$", "", name)
 
 
@@ -43,9 +48,11 @@ def split_by_sequence(
                 held.update(group)
         return held
 
-    held = barred = take(list(sequences.values()), min(round(3.4 * wanted), len(samples) // 2))
+    most = min(round(MOST_OVERSHOOT * wanted), len(samples) // 2)
+    held = barred = take(list(sequences.values()), most)
     if len(held) < wanted / 2:
-        length, guard = min(RUN_LENGTH, wanted), min(GUARD, len(samples) // 10)
+        length = min(RUN_LENGTH, wanted)
+        guard = min(GUARD, int(GUARD_SHARE * len(samples)))
         runs = [s[i : i + length] for s in sequences.values() for i in range(0, len(s), length)]
         held = take(runs, min(wanted + length // 2, len(samples) - 1))
         barred = {

@@ -13,6 +13,7 @@ from usvs_ext import ops
 from usvs_ext.core.model_info import ModelInfo
 from usvs_ext.models import Network, fold_for_inference
 from usvs_ext.nn import GCSA, MECS, CoordAttention
+from usvs_ext.nn.gcsa import GROUPS
 from usvs_ext.nn.mecs import cross_filters
 
 OPSET = 18
@@ -52,7 +53,9 @@ class _CrossMECS(nn.Module):
         super().__init__()
         self.gate, self.local, self.project = block.gate, block.local, block.project
         self.row, self.column = block.strips[-2], block.strips[-1]
-        _, row, column, bias = cross_filters(block.local, block.strips).split([26, 21, 21, 1], 1)
+        local_values, strip_values = block.local.weight[0].numel() + 1, self.row.weight[0].numel()
+        filters = cross_filters(block.local, block.strips)
+        _, row, column, bias = filters.split([local_values, strip_values, strip_values, 1], 1)
         self.row.load_state_dict({"weight": row[:, None, None], "bias": bias[:, 0]})
         self.column.load_state_dict({"weight": column[:, None, :, None], "bias": 0 * bias[:, 0]})
 
@@ -80,7 +83,7 @@ def _as_conv(layer: nn.Linear) -> nn.Conv2d:
 def _fold_shuffle(neck: Any, channels: int) -> None:
     """Reorder the weights of everything that reads GCSA's shuffled map, in place of the map."""
     gcsa, attention, pyramid = neck[:3]
-    order = torch.arange(channels).view(-1, 4).T.flatten()
+    order = torch.arange(channels).view(-1, GROUPS).T.flatten()
     entries = [pyramid.pooled, *(branch[0] for branch in pyramid.branches)]
     for module in (gcsa.spatial_attention, attention, *entries):
         for tensor in module.state_dict().values():

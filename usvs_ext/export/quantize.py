@@ -11,19 +11,22 @@ from usvs_ext.engines.engine import Floats
 from usvs_ext.engines.onnx_runtime import import_onnxruntime
 
 KINDS = ["Conv", "Clip", "Relu", "Add"]
+FLOAT_LAYERS = 3
+"""The encoder's first convolutions, where eight bits lose faint obstacles."""
 
 
 def quantize(source: Path, images: Iterator[Floats]) -> onnx.ModelProto:
     """The float graph in ``source``, with ranges taken from ``images``.
 
-    Only the encoder is quantised, less its first layers, where eight bits lose faint obstacles.
+    Only the encoder is quantised, less its ``FLOAT_LAYERS``.
     """
     import_onnxruntime()
     from onnxruntime.quantization import QuantType, quantize_static
 
     nodes = onnx.load(source).graph.node
     inside = [i for i, node in enumerate(nodes) if any(".encoder." in name for name in node.input)]
-    chosen = [node.name for node in nodes[inside[3] : inside[-1] + 1] if node.op_type in KINDS]
+    encoder = nodes[inside[FLOAT_LAYERS] : inside[-1] + 1]
+    chosen = [node.name for node in encoder if node.op_type in KINDS]
     target = source.with_suffix(".int8")
     logging.disable(logging.WARNING)  # its advice goes to the root logger
     try:

@@ -1,9 +1,10 @@
 """The pieces of obstacle in a mask, and where each meets the water."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -24,7 +25,7 @@ class Obstacle:
     """Left, top, right and bottom in pixels; right and bottom are exclusive."""
     area: int
     confidence: float | None = None
-    """The network's highest chance of obstacle within it."""
+    """The network's highest probability of obstacle within it."""
     waterline: tuple[int, int] | None = None
     """The (x, y) of its nearest pixel. None if only sky is below it, as for a piece of a mast."""
     bearing: float | None = None
@@ -41,16 +42,21 @@ def find_obstacles(
     obstacle: Pixels,
     sky: Pixels,
     unknown: Pixels | None,
-    chance: NDArray[np.float32] | None,
+    probability: NDArray[np.float32] | None,
     view: View | None,
 ) -> list[Obstacle]:
-    """Largest first. The masks are 1 where the thing is, and ``chance`` may have any size."""
+    """Largest first. The masks are 1 where the thing is, and ``probability`` has any size."""
     _, top, _, rows = cv2.boundingRect(obstacle)
     if not rows:
         return []
     (height, width), band = obstacle.shape, obstacle[top : top + rows]
     count, pieces = cv2.connectedComponents(band, connectivity=8)
-    found = _measured(band, np.asarray(pieces, np.int32), count, (top, height), chance)
+    runs = _runs_of(band, top, np.asarray(pieces, np.int32), count)
+    areas = np.add.reduceat(runs.right - runs.left, runs.firsts).tolist()
+    confidences: Sequence[float | None] = [None] * len(areas)
+    if probability is not None:
+        confidences = _confidences(runs, probability, obstacle.shape)
+    found = list(map(Obstacle, _boxes(runs), areas, confidences))
 
     standing, below = band.copy(), np.s_[top + 1 : top + rows + 1]
     standing[: height - top - 1] &= 1 - (obstacle[below] | sky[below])
@@ -71,38 +77,49 @@ def find_obstacles(
     return sorted(found, key=lambda piece: -piece.area)
 
 
-def _measured(
-    band: Pixels,
-    pieces: NDArray[np.int32],
-    count: int,
-    place: tuple[int, int],
-    chance: NDArray[np.float32] | None,
-) -> list[Obstacle]:
-    """Boxes, areas and confidences, from runs of pixels. ``place`` is the band's top, and H."""
-    width = band.shape[1]
-    framed = cv2.copyMakeBorder(band, 0, 0, 1, 1, cv2.BORDER_CONSTANT, value=(0,)).ravel()
-    y, x = np.divmod(np.flatnonzero(framed[1:] != framed[:-1]), width + 2)
-    owners = pieces[y[::2], x[::2]]
+class _Runs(NamedTuple):
+    """The stretches of obstacle along each row, with each piece's together."""
+
+    y: NDArray[np.intp]
+    left: NDArray[np.intp]
+    right: NDArray[np.intp]
+    """Exclusive."""
+    firsts: NDArray[np.intp]
+    """The index of each piece's first run."""
+
+
+def _runs_of(band: Pixels, top: int, pieces: NDArray[np.int32], count: int) -> _Runs:
+    """``band`` is the frame's rows from ``top`` on. There are far fewer runs than pixels."""
+    framed = cv2.copyMakeBorder(band, 0, 0, 1, 1, cv2.BORDER_CONSTANT, value=(0,))
+    flat = framed.ravel()
+    y, x = np.divmod(np.flatnonzero(flat[1:] != flat[:-1]), framed.shape[1])
+    y, left, right = y[::2], x[::2], x[1::2]  # the changes are by turns a start and an end
+    owners = pieces[y, left]
     order = owners.argsort(kind="stable")
-    starts = np.searchsorted(owners[order], np.arange(1, count))
-    y, left, right = y[::2][order] + place[0], x[::2][order], x[1::2][order]
-    lowest, highest = np.minimum.reduceat, np.maximum.reduceat
-    corners = (
-        lowest(left, starts),
-        lowest(y, starts),
-        highest(right, starts),
-        highest(y + 1, starts),
-    )
-    areas, confidences = np.add.reduceat(right - left, starts).tolist(), [None] * len(starts)
-    if chance is not None:
-        row = y * chance.shape[0] // place[1] * chance.shape[1]
-        first, last = (row + at * chance.shape[1] // width for at in (left, right - 1))
-        by_place = first.argsort(kind="stable")  # so that the gaps between runs stay short
-        spans, best = np.column_stack([first, last + 1])[by_place].ravel(), np.empty(len(first))
-        best[by_place] = highest(np.append(chance, 0), spans)[::2]
-        confidences = highest(best, starts).round(3).tolist()
-    boxes = map(tuple, np.column_stack(corners).tolist())
-    return list(map(Obstacle, boxes, areas, confidences))
+    firsts = np.searchsorted(owners[order], np.arange(1, count))
+    return _Runs(y[order] + top, left[order], right[order], firsts)
+
+
+def _boxes(runs: _Runs) -> list[tuple[int, int, int, int]]:
+    starts = (np.minimum.reduceat(side, runs.firsts) for side in (runs.left, runs.y))
+    ends = (np.maximum.reduceat(side, runs.firsts) for side in (runs.right, runs.y + 1))
+    return list(map(tuple, np.column_stack([*starts, *ends]).tolist()))
+
+
+def _confidences(
+    runs: _Runs, probability: NDArray[np.float32], size: tuple[int, ...]
+) -> list[float]:
+    """The highest probability under each piece. ``size`` is the frame's."""
+    rows, columns = probability.shape
+    row_start = runs.y * rows // size[0] * columns
+    first = row_start + runs.left * columns // size[1]
+    last = row_start + (runs.right - 1) * columns // size[1]
+    # reduceat also goes through the gap after each span, which this order keeps short.
+    by_place = first.argsort(kind="stable")
+    spans = np.column_stack([first, last + 1])[by_place].ravel()
+    of_run = np.empty(len(first))
+    of_run[by_place] = np.maximum.reduceat(np.append(probability, 0), spans)[::2]
+    return np.maximum.reduceat(of_run, runs.firsts).round(3).tolist()
 
 
 def _placed(piece: Obstacle, view: View, bearing: float, dip: float, cut_off: bool) -> Obstacle:
