@@ -14,7 +14,7 @@ from usvs_ext.core.model_info import ModelInfo
 from usvs_ext.models import Network, fold_for_inference
 from usvs_ext.nn import GCSA, MECS, CoordAttention
 from usvs_ext.nn.gcsa import GROUPS
-from usvs_ext.nn.mecs import cross_filters
+from usvs_ext.nn.mecs import STRIPS, cross_filters
 
 OPSET = 18
 
@@ -53,7 +53,8 @@ class _CrossMECS(nn.Module):
         super().__init__()
         self.gate, self.local, self.project = block.gate, block.local, block.project
         self.row, self.column = block.strips[-2], block.strips[-1]
-        local_values, strip_values = block.local.weight[0].numel() + 1, self.row.weight[0].numel()
+        local_values = block.local.weight[0].numel() + 1  # with its bias
+        strip_values = max(STRIPS[-1])
         filters = cross_filters(block.local, block.strips)
         _, row, column, bias = filters.split([local_values, strip_values, strip_values, 1], 1)
         self.row.load_state_dict({"weight": row[:, None, None], "bias": bias[:, 0]})
