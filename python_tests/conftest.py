@@ -47,7 +47,8 @@ def pytest_runtest_makereport(item):
     return report
 
 
-def _backend(request):
+def _backend(request, threads):
+    threads(max(2, torch.get_num_threads()))  # so that the sharing of work is always tested
     with ExitStack() as stack:
         yield backends.enter(request.param, stack)
 

@@ -17,6 +17,8 @@ def test_it_predicts_and_says_what_needs_torch(tmp_path):
         environment = {k: v for k, v in os.environ.items() if k != "PYTHONPATH"}
         command = [tmp_path / "venv" / "bin" / program, *arguments]
         environment["USVS_CUDA"] = "OFF"
+        # This is about what the sdist holds, and optimising the kernels again would take minutes.
+        environment["SKBUILD_CMAKE_DEFINE"] = "CMAKE_CXX_FLAGS_RELEASE=-O0"
         done = subprocess.run(
             command, cwd=tmp_path, env=environment, capture_output=True, text=True
         )
