@@ -3,7 +3,10 @@
 import inspect
 import re
 import shlex
+import subprocess
+import sys
 from importlib.metadata import version
+from pathlib import Path
 
 import pytest
 import typer
@@ -24,6 +27,11 @@ def pages(command, words=()):
     yield pytest.param(words, command, id=" ".join(("usvs", *words)))
     for name, own in getattr(command, "commands", {}).items():
         yield from pages(own, (*words, name))
+
+
+def test_the_script_that_makes_the_weights_starts():
+    script = Path(__file__).parents[1] / "scripts" / "weights" / "make.py"
+    assert b"Usage" in subprocess.check_output([sys.executable, script, "--help"])
 
 
 def test_version(usvs):
