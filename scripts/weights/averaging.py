@@ -19,14 +19,13 @@ BATCHES = 20
 
 
 def mean_of(files: Sequence[Path], pictures: Path) -> Network:
-    model, info = load_model(files[0]), read_model_info(files[0])
-    states = [load_model(file).state_dict() for file in files]
+    models = [load_model(file) for file in files]
+    states = [own.state_dict() for own in models]
+    model, info = models[0], read_model_info(files[0])
     model.load_state_dict({key: sum(s[key] for s in states) / len(states) for key in states[0]})
 
-    dataset, run = (
-        open_dataset(pictures),
-        Run(named_recipe("any-water", size=info.size, epochs=1), info),
-    )
+    dataset = open_dataset(pictures)
+    run = Run(named_recipe("any-water", size=info.size, epochs=1), info)
     samples, group = dataset.train_and_val()[0], ProcessGroup(torch.device("cpu"))
     batches = load_epoch(Pictures(samples, dataset.labels), np.ones(len(samples)), run, 0, group)
     mean, std = torch.tensor([info.mean, info.std])
