@@ -12,11 +12,11 @@ def has_hooks(*layers: nn.Module) -> bool:
 
 
 def weights_and_biases(*layers: nn.Module) -> list[Tensor | None]:
-    """Each one's weight and then its bias, with None for what isn't a plain parameter."""
+    """Each one's weight and then its bias. A wrapper, such as an adapter, gives None for both."""
     found: list[Tensor | None] = []
     for layer in layers:
-        # A module's attribute lookup takes a microsecond, and a whole block only a few dozen.
-        found += layer._parameters.get("weight"), layer._parameters.get("bias")
+        is_plain = isinstance(layer, nn.Conv2d | nn.Linear)
+        found += (layer.weight, layer.bias) if is_plain else (None, None)
     return found
 
 
@@ -24,5 +24,4 @@ def fixed_statistics(norm: nn.Module) -> tuple[Tensor | None, ...]:
     """The mean, variance, weight and bias of a plain BatchNorm in inference; else four Nones."""
     if type(norm) is not nn.BatchNorm2d or norm.training or has_hooks(norm):
         return (None,) * 4
-    held = norm._buffers
-    return held["running_mean"], held["running_var"], *weights_and_biases(norm)
+    return norm.running_mean, norm.running_var, norm.weight, norm.bias

@@ -14,12 +14,12 @@ from usvs_ext import reference
 from usvs_ext.ops.launch import launch, needs_reference
 from usvs_ext.ops.registry import (
     define,
-    is_ordinary,
     needs_gradient,
     register_batching,
     register_gradient,
 )
 from usvs_ext.ops.tensors import check_beside, check_map, empty_map, promote
+from usvs_ext.ops.torch_state import is_ordinary
 
 
 def axis_pool(x: Tensor, depths: Sequence[int]) -> tuple[Tensor, ...]:

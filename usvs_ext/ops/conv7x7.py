@@ -14,12 +14,12 @@ from usvs_ext.ops import routes
 from usvs_ext.ops.launch import launch, needs_reference
 from usvs_ext.ops.registry import (
     define,
-    is_ordinary,
     needs_gradient,
     register_batching,
     register_gradient,
 )
 from usvs_ext.ops.tensors import as_pixel_rows, check_beside, check_map, empty_map
+from usvs_ext.ops.torch_state import is_ordinary
 
 PRODUCTS = 121
 LEAST_CHANNELS = 16

@@ -6,11 +6,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._C import _functorch
-from torch.autograd import forward_ad
 from torch.onnx import is_in_onnx_export
 
 from usvs_ext import native
+from usvs_ext.ops.torch_state import is_differentiating_functionally
 
 NO_CUDA_BUILD = f"usvs-ext was built without CUDA. {native._C.rebuild_advice}"
 EMULATING = False
@@ -45,13 +44,7 @@ def must_be_plain() -> bool:
 
     That is ONNX export, ``torch.func.grad`` and forward-mode derivatives, which would come out 0.
     """
-    if _references_wanted or forward_ad._current_level >= 0 or is_in_onnx_export():
-        return True
-    if not torch._C._are_functorch_transforms_active():
-        return False
-    return torch.compiler.is_compiling() or any(
-        layer.key() != _functorch.TransformType.Vmap for layer in _functorch.get_interpreter_stack()
-    )
+    return _references_wanted > 0 or is_in_onnx_export() or is_differentiating_functionally()
 
 
 def launch(kernel: str, first: Tensor, *rest: Any) -> None:

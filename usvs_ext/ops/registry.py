@@ -5,23 +5,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._C import _dispatch_isTensorSubclassLike as _is_wrapped
-from torch.overrides import has_torch_function
 
 from usvs_ext.native import _C
+from usvs_ext.ops.torch_state import is_ordinary
 
 LIBRARY = torch.library.Library("usvs", "DEF")
 Function = Callable[..., Any]
-
-
-def is_ordinary(args: tuple[Any, ...]) -> bool:
-    """Whether the tensors in ``args`` are just memory, with nothing tracing or wrapping them."""
-    if torch.compiler.is_compiling() or has_torch_function(args) or torch._C._is_tracing():
-        return False
-    for a in args:
-        if isinstance(a, Tensor) and (_is_wrapped(a) or a.is_neg() or not (a.is_cpu or a.is_cuda)):
-            return False
-    return not torch._C._are_functorch_transforms_active()
 
 
 def needs_gradient(args: tuple[Any, ...]) -> bool:

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from usvs_ext.ops.launch import launch, must_be_plain, on_gpu
-from usvs_ext.ops.registry import is_ordinary, needs_gradient
+from usvs_ext.ops.registry import needs_gradient
 from usvs_ext.ops.routes import has_tensor_cores
 from usvs_ext.ops.tensors import empty_map
+from usvs_ext.ops.torch_state import is_ordinary
 
 Layers = tuple[Tensor | None, ...]
 """A block's weights, in the order that its kernel's header lists them."""
