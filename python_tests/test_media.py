@@ -9,7 +9,7 @@ import av
 import cv2
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from usvs_ext import InputError
 from usvs_ext.core.model_info import MARITIME_CLASSES
@@ -55,6 +55,15 @@ def test_exif_rotation(tmp_path, orientation, turns):
     Image.fromarray(np.rot90(RGB, turns)).save(tmp_path / "a.jpg", exif=exif, quality=95)
     for source in (tmp_path / "a.jpg", Image.open(tmp_path / "a.jpg")):
         assert difference(read_picture(source), RGB) < 3
+
+
+@pytest.mark.parametrize("orientation", range(10))
+def test_each_exif_orientation_is_as_pillow_shows_it(tmp_path, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    Image.fromarray(RGB).save(tmp_path / "a.jpg", exif=exif, quality=95)
+    shown = np.array(ImageOps.exif_transpose(Image.open(tmp_path / "a.jpg")))
+    assert difference(read_picture(tmp_path / "a.jpg"), shown) < 1
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.tiff", "a.pgm"])

@@ -86,9 +86,8 @@ def decode_picture(data: bytes | None, path: Path) -> Pixels:
     with open_picture(path, data) as picture:
         if picture.format in ("JPEG", "MPO"):
             pixels = _decode_jpeg(data or read_bytes(path, MAX_BYTES))
-            upright = picture.getexif().get(ExifTags.Base.Orientation, 1) == 1
-            if pixels is not None and upright and picture.mode in ("RGB", "L"):
-                return pixels
+            if pixels is not None and picture.mode in ("RGB", "L"):
+                return _upright(pixels, picture.getexif().get(ExifTags.Base.Orientation, 1))
         elif picture.mode == "RGB" and "RGB;16" in str(getattr(picture, "tile", "")):
             picture = _deep_grey(data or read_bytes(path, MAX_BYTES), picture) or picture
         ImageOps.exif_transpose(picture, in_place=True)
@@ -131,6 +130,14 @@ def _decode_jpeg(data: bytes) -> Pixels | None:
         if any(sign in str(complaint).lower() for sign in ("premature end", "instead of rst")):
             raise InputError("the JPEG is truncated") from complaint
     return None
+
+
+def _upright(pixels: Pixels, orientation: int) -> Pixels:
+    if orientation == 1:
+        return pixels
+    picture = Image.fromarray(pixels)
+    picture.getexif()[ExifTags.Base.Orientation] = orientation
+    return np.array(ImageOps.exif_transpose(picture))
 
 
 def _deep_grey(data: bytes, picture: Image.Image) -> Image.Image | None:
