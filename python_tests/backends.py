@@ -5,27 +5,22 @@ sanitizers, the CUDA kernels under emulation, and the Arm build under qemu.
 """
 
 import ctypes
-import fcntl
 import os
 import platform
 import shutil
 import struct
 import subprocess
-import sys
 import tempfile
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
+from runners import ARM_COMPILER, build
 
 from usvs_ext import native, ops
 from usvs_ext.ops import launch
 
-SOURCES = Path(__file__).parent / "runner"
-BUILDS = Path(__file__).parents[1] / "build" / "runners"
-ARM_COMPILER = "aarch64-linux-gnu-g++"
 ITEM_SIZES = (4, 8, 2, 2, 1, 4)
 
 CPU = [
@@ -54,31 +49,6 @@ SETTINGS = {
 
 class RunnerDied(AssertionError):
     """A sanitizer or the emulator stopped a kernel."""
-
-
-@cache
-def build(target, arm=False):
-    """Build a target of runner/ if it is out of date, and say which folder it is in."""
-    import pybind11
-
-    options = [
-        f"-DPython_EXECUTABLE={sys.executable}",
-        f"-Dpybind11_DIR={pybind11.get_cmake_dir()}",
-    ]
-    if arm:
-        options = ["-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_SYSTEM_PROCESSOR=aarch64"]
-        options.append(f"-DCMAKE_CXX_COMPILER={ARM_COMPILER}")
-    folder = BUILDS / ("arm" if arm else "native")
-    tools = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # against pytest-xdist's other workers
-        for step in (
-            ["-S", SOURCES, "-B", folder, "-G", "Ninja", *options],
-            ["--build", folder, "--target", target, "-j", str(len(os.sched_getaffinity(0)))],
-        ):
-            subprocess.run(["cmake", *step], check=True, env=tools)
-    return folder
 
 
 def command_of(backend):

@@ -10,7 +10,7 @@ from contextlib import contextmanager, nullcontext
 from functools import cache
 from types import SimpleNamespace
 
-import backends
+import runners
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
@@ -25,7 +25,7 @@ WAITS = (aten._local_scalar_dense.default, aten.nonzero.default, aten.equal.defa
 
 @cache
 def module():
-    path = backends.build("emulated") / "emulated.so"
+    path = runners.build("emulated") / "emulated.so"
     spec = importlib.util.spec_from_file_location("emulated", path)
     loaded = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(loaded)
