@@ -1,6 +1,6 @@
 """What becomes of a clear frame's obstacles as the view fades, from clear to blind.
 
-python benchmarks/blindness.py FOLDER... [--model FILE] [--every N]
+python benchmarks/blindness.py DATA [--model FILE] [--every N]
 """
 
 from pathlib import Path
@@ -11,12 +11,15 @@ import typer
 
 from usvs_ext import Segmenter
 from usvs_ext.cli.common import print_table
-from usvs_ext.media.pictures import read_picture
-from usvs_ext.media.sources import find_sources
+from usvs_ext.data.dataset import open_dataset
 
 RNG = np.random.default_rng(0)
 LEAST_AREA, LARGE = 30, 400
 """Of an obstacle that counts, and of a large one, in pixels of 512×384."""
+SIZE, OBSTACLE, WATER = (512, 384), 0, 1
+SETS = {"mastr": None, "intcatch": "not water,water"}
+SETS |= {f"waters/{name}": "not water,water" for name in ("dasha", "tampere", "usvinland")}
+"""Each with its classes, of which the second is water."""
 
 
 def covered(picture, share):
@@ -38,33 +41,43 @@ FADES = {
 }
 
 
-def freed(clear, faded):
-    """For each piece of obstacle, its area, and whether over three quarters of it became water."""
-    count, pieces = cv2.connectedComponents((clear == 0).view(np.uint8))
-    areas, wet = (np.bincount(pieces.ravel(), w, count)[1:] for w in (None, (faded == 1).ravel()))
-    return np.column_stack([areas, wet > 0.75 * areas])[areas >= LEAST_AREA]
+def labelled_frames(data, every):
+    for folder, classes in SETS.items():
+        dataset = open_dataset(data / folder, classes)
+        for sample in dataset.splits.get("val", dataset.samples)[::every]:
+            read = sample.read(dataset.labels)
+            yield (
+                cv2.resize(read.picture, SIZE, interpolation=cv2.INTER_AREA),
+                cv2.resize(read.mask, SIZE, interpolation=cv2.INTER_NEAREST_EXACT),
+            )
 
 
-def main(folders: list[Path], model: str | None = None, every: int = 4):
-    segment, rows = Segmenter(model), []
-    paths = [source.path for source in find_sources(folders)[0]][::every]
-    pictures = [
-        cv2.resize(read_picture(path), (512, 384), None, 0, 0, cv2.INTER_AREA) for path in paths
+def freed(truth, clear, faded):
+    """For each piece of obstacle: its area, whether it is real, and whether it became water."""
+    count, pieces = cv2.connectedComponents((clear == OBSTACLE).view(np.uint8))
+    areas, labelled, wet = (
+        np.bincount(pieces.ravel(), where, count)[1:]
+        for where in (None, (truth == OBSTACLE).ravel(), (faded == WATER).ravel())
+    )
+    return np.column_stack([areas, labelled > 0.25 * areas, wet > 0.75 * areas])[
+        areas >= LEAST_AREA
     ]
+
+
+def main(data: Path, model: str | None = None, every: int = 4):
+    segment, rows = Segmenter(model), []
+    pictures, truths = zip(*labelled_frames(data, every), strict=True)
     masks = [segment(picture).mask for picture in pictures]
     for name, (fade, strengths) in FADES.items():
         for strength in strengths:
             results = [segment(fade(p, strength).clip(0, 255).astype(np.uint8)) for p in pictures]
-            areas, lost = np.vstack(
-                [freed(m, r.mask) for m, r in zip(masks, results, strict=True)]
-            ).T
-            counts = [
-                f"{lost[which].sum():.0f} of {which.sum()}"
-                for which in (areas < LARGE, areas >= LARGE)
-            ]
+            frames = zip(truths, masks, (result.mask for result in results), strict=True)
+            areas, real, lost = np.vstack([freed(*frame) for frame in frames]).T
+            kinds = (real == 1) & (areas < LARGE), (real == 1) & (areas >= LARGE), real == 0
+            counts = [f"{lost[which].sum():.0f} of {which.sum()}" for which in kinds]
             unusable = sum(result.status != "ok" for result in results)
             rows.append([f"{name} {strength}", f"{unusable} of {len(results)}", *counts])
-    print_table(["", "unusable", "small obstacles made free", "large ones"], rows)
+    print_table(["", "unusable", "small obstacles made free", "large ones", "false ones"], rows)
 
 
 if __name__ == "__main__":

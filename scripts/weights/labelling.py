@@ -13,7 +13,7 @@ from teacher import Teacher
 
 from usvs_ext.core.model_info import UNKNOWN
 from usvs_ext.data.synthetic.noise import Field
-from usvs_ext.media.pictures import Pixels, read_picture
+from usvs_ext.media.pictures import UInt8Array, read_picture
 
 SURE, DOUBTED = 0.8, 0.25
 """A core needs the first chance. The second is where doubt of an obstacle starts."""
@@ -25,7 +25,7 @@ LEAST_COAST = 0.004
 """The share of an open sea that must be surely obstacle, before we believe there is one."""
 
 
-def label(teacher: Teacher, path: Path) -> Pixels:
+def label(teacher: Teacher, path: Path) -> UInt8Array:
     """A photo's mask, at its own size."""
     picture, kind = read_picture(path), path.parent.name
     coarse = teacher.probabilities(path)
@@ -40,7 +40,7 @@ def label(teacher: Teacher, path: Path) -> Pixels:
     return mask
 
 
-def _doubtful(picture: Pixels, mask: Pixels, probabilities: Field) -> np.ndarray:
+def _doubtful(picture: UInt8Array, mask: UInt8Array, probabilities: Field) -> np.ndarray:
     """Water that may hide a buoy, obstacles that may be plain sky, and specks of either."""
     water, obstacle = mask == WATER, mask == OBSTACLE
     detail = cv2.blur(cv2.absdiff(picture, cv2.blur(picture, (3, 3))).max(2), (5, 5))
@@ -53,7 +53,7 @@ def _doubtful(picture: Pixels, mask: Pixels, probabilities: Field) -> np.ndarray
     return doubtful
 
 
-def _flood(picture: Pixels, probabilities: Field) -> Pixels:
+def _flood(picture: UInt8Array, probabilities: Field) -> UInt8Array:
     markers = np.zeros(picture.shape[:2], np.int32)
     for own, spill in SPILL.items():
         depth = cv2.distanceTransform((probabilities[own] > SURE).view(np.uint8), cv2.DIST_L2, 3)

@@ -12,6 +12,8 @@ from usvs_ext.data.synthetic.compositing import restage
 from usvs_ext.data.synthetic.sprites import draw_buoy, draw_post
 
 HEIGHT, WIDTH = BUNDLED_SIZE
+OTHER_WATER = 0.35
+"""The share of views whose water is replaced by a nearer photo's."""
 
 
 def compose(materials: Materials, rng: Generator) -> Labelled:
@@ -30,7 +32,10 @@ def _water(materials: Materials, rng: Generator, gulf: int, sea: int, harbour: i
         picture, mask = _at_input_size(picture[top : top + kept], mask[top : top + kept])
         water = mask == WATER
         if water.mean() > 0.25 and not water[: HEIGHT // 10].any() and picture.mean() > 35:
-            return Waterside((picture, mask), materials, rng)
+            scene = Waterside((picture, mask), materials, rng)
+            if rng.random() < OTHER_WATER:
+                scene.other_water()
+            return scene
 
 
 def _at_input_size(picture: np.ndarray, mask: np.ndarray) -> Labelled:
@@ -70,6 +75,8 @@ def _canal(materials: Materials, rng: Generator) -> Labelled:
             scene.wall(side)
     if rng.random() < 0.12:
         scene.wall(0)
+    elif rng.random() < 0.25:
+        scene.treetops()
     if rng.random() < 0.85:
         scene.calm()
     else:
@@ -92,6 +99,15 @@ def _under_way(materials: Materials, rng: Generator) -> Labelled:
     if rng.random() < 0.15:
         scene.glints()
     return _with_traffic(scene, crowding=1.2, deck=0.6)
+
+
+def _low_down(materials: Materials, rng: Generator) -> Labelled:
+    """From a small boat, whose nearest waves are as large as any obstacle."""
+    scene = _water(materials, rng, gulf=2, sea=2, harbour=3)
+    if rng.random() < 0.7:
+        scene.far_shore()
+    scene.swell()
+    return _with_traffic(scene, crowding=0.6, deck=0.1)
 
 
 def _moorings(materials: Materials, rng: Generator) -> Labelled:
@@ -133,4 +149,13 @@ def _restaged(materials: Materials, rng: Generator) -> Labelled:
     return restage(*view, MARITIME_CLASSES, rng)
 
 
-KINDS = {_canal: 30, _quay: 10, _under_way: 14, _moorings: 24, _gale: 7, _aground: 8, _restaged: 7}
+KINDS = {
+    _canal: 32,
+    _quay: 9,
+    _under_way: 14,
+    _low_down: 10,
+    _moorings: 18,
+    _gale: 7,
+    _aground: 7,
+    _restaged: 6,
+}

@@ -16,13 +16,15 @@ from usvs_ext.core.model_info import MARITIME_CLASSES
 from usvs_ext.data.synthetic.compositing import Stage, blend
 from usvs_ext.data.synthetic.noise import Field, flat_noise, fractal_noise
 from usvs_ext.data.synthetic.sprites import log_uniform, paint
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 
 MURKS = (
     *((95, 110, 55), (70, 90, 60), (120, 125, 80), (60, 95, 80), (110, 95, 65), (75, 70, 50)),
     *((35, 45, 35), (20, 28, 32), (90, 100, 105), (50, 80, 110), (60, 110, 110), (140, 140, 135)),
 )
 """The colours of canals, rivers and lakes, where nothing is reflected."""
+LEAST_SKY = 500
+"""In pixels, from which to take its colour."""
 
 
 class Waterside(Stage):
@@ -117,6 +119,48 @@ class Waterside(Stage):
         self.water = (self.mask == WATER).view(np.uint8)
         self.sky = (self.mask == SKY).view(np.uint8)
 
+    def colors_at(self, x: Field, y: Field) -> Field:
+        """Above the frame, the land goes on up to a ragged skyline, as treetops do."""
+        rng, size = self.rng, self.mask.shape
+        top = max(2, self.top)
+        overhead = _sample(self.color[:top], self.x, self.height - self.y)
+        is_sky = np.broadcast_to(self.mask[0] == SKY, size)
+        if self.sky.sum() > LEAST_SKY and rng.random() < 0.5:
+            sky = np.float32(cv2.mean(self.color, self.sky)[:3])
+        else:
+            sky = np.float32(rng.uniform(170, 300) * (1 + rng.normal(0, 0.02, 3)))
+        overhead[is_sky] = np.broadcast_to(self.color[0], overhead.shape)[is_sky]
+        rise = self.height * (rng.uniform(-0.05, 0.25) + 0.1 * self._foliage())
+        gaps = _soft((self.height - self.y > rise) & ~is_sky)
+        blend(overhead, np.broadcast_to(sky, overhead.shape), gaps)
+        return _sample(np.vstack([overhead, self.color]), x, (y + self.height).clip(0))
+
+    def _foliage(self) -> Field:
+        """Noise whose contours are like the outlines of trees."""
+        cell, falloff = self.span(0.15, 0.5), self.rng.uniform(0.6, 0.8)
+        return flat_noise(self.rng, self.mask.shape, (cell, cell), 7, falloff)
+
+    def treetops(self) -> None:
+        """Cut the land down to a ragged skyline, against a bright sky."""
+        rng, above = self.rng, self.line - self.y
+        rise = self.line.mean() * (rng.uniform(0.35, 0.9) + 0.2 * self._foliage())
+        gaps = (above > np.maximum(rise, 0.06 * self.height)) | (self.mask == SKY)
+        sky = np.float32(rng.uniform(190, 290) * np.array([rng.uniform(0.8, 1), 0.98, 1]))
+        self.color *= rng.uniform(0.6, 1.1)
+        blend(self.color, np.broadcast_to(sky, self.color.shape), _soft(gaps))
+        self.mask[gaps] = SKY
+        self._settle(self.line)
+
+    def other_water(self) -> None:
+        """Another photo's waves, most often enlarged, as a camera lower down would see them."""
+        rng, water = self.rng, pick(self.rng, self.materials.waters)
+        down = min(1.5, (len(water) - 1) / (self.height - self.horizon))
+        u = self.x * min(1.2, down * log_uniform(rng, 0.9, 2.2)) + rng.uniform(0, water.shape[1])
+        waves = _sample(water, u, (self.y - self.horizon) * down, cv2.INTER_CUBIC)
+        mean = waves.mean((0, 1))
+        tone = mean if rng.random() < 0.6 else np.float32(pick(rng, MURKS))
+        blend(self.color, tone + (waves - mean) * log_uniform(rng, 0.7, 1.6), _soft(self.water))
+
     def calm(self) -> None:
         """Murky water, with less of its waves or none, that mirrors the shore."""
         rng, mean = self.rng, np.float32(cv2.mean(self.color, self.water)[:3])
@@ -131,6 +175,23 @@ class Waterside(Stage):
         share = (sheen.mean(2) / 200).clip(rng.uniform(0.4, 1), 1)[..., None]
         sheen = (body + (sheen - body) * share) * rng.uniform(0.9, 1.3)
         blend(self.color, sheen, _soft(cv2.erode(self.water, np.ones((3, 3)))))
+
+    def swell(self) -> None:
+        """Glossy waves from just above them, each of which mirrors another part of the scene."""
+        rng, (u, v) = self.rng, self._ground(self.rng.uniform(0.06, 0.25))
+        scale = log_uniform(rng, 0.8, 4)
+        along = v * scale * rng.uniform(0.6, 1.6)
+        slope, sway = (fractal_noise(rng, u * scale, along, 3, rng.uniform(0.2, 0.5)) for _ in "yx")
+        below = (self.y - self.line).clip(0)
+        reach = below.clip(max=0.4 * self.height) * log_uniform(rng, 0.25, 1.2)
+        rows = self.line - 1 - np.abs(0.7 * below + reach * slope)
+        seen = self.colors_at(self.x + 0.3 * reach * sway, rows)
+        body = np.float32(pick(rng, MURKS) if rng.random() < 0.5 else (25, 85, 105))
+        share = (rng.uniform(0.35, 0.85) - slope * rng.uniform(0.05, 0.25)).clip(0.05, 1)
+        glossy = cv2.GaussianBlur(
+            body + (seen - body) * share[..., None], (0, 0), rng.uniform(0.6, 2)
+        )
+        blend(self.color, glossy.astype(np.float32), _soft(self.water) * rng.uniform(0.7, 1))
 
     def _ground(self, steepness: float) -> tuple[Field, Field]:
         """Where each pixel lies on a level plane."""
@@ -206,7 +267,7 @@ class Waterside(Stage):
         self.float(sprite[:, :: self.rng.choice([-1, 1])], OBSTACLE, near)
 
 
-def _sample(source: Pixels, u: Field, v: Field, way: int = cv2.INTER_LINEAR) -> np.ndarray:
+def _sample(source: UInt8Array, u: Field, v: Field, way: int = cv2.INTER_LINEAR) -> np.ndarray:
     """``source`` at (u, v), continued by mirroring. Colours come as floats."""
     u, v = (
         np.float32(side - 1 - np.abs(at % (2 * side - 2) - (side - 1)))

@@ -12,7 +12,7 @@ from PIL import Image
 
 from usvs_ext.core.errors import InputError
 from usvs_ext.core.model_info import MARITIME_CLASSES, UNKNOWN, ClassInfo, Role
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 
 Color = tuple[int, int, int]
 Value = int | Color
@@ -74,7 +74,7 @@ class Labels:
             tuple(classes), dict.fromkeys(ignore, UNKNOWN) | {i: i for i in range(len(classes))}
         )
 
-    def decode(self, mask: Image.Image) -> tuple[Pixels, int]:
+    def decode(self, mask: Image.Image) -> tuple[UInt8Array, int]:
         """Each pixel's class, and how many pixels were ignored as blends of two colours."""
         colors = {v: k for v, k in self.meanings.items() if isinstance(v, tuple)}
         ids = {v: k for v, k in self.meanings.items() if isinstance(v, int)}
@@ -122,7 +122,7 @@ def mask_values(mask: Image.Image) -> NDArray[np.uint8 | np.uint16]:
     return values if values.dtype == np.uint8 else values.astype(np.uint16)
 
 
-def region_colors(rgb: Pixels, among: NDArray[np.bool_] | None = None) -> list[Color]:
+def region_colors(rgb: UInt8Array, among: NDArray[np.bool_] | None = None) -> list[Color]:
     """The colours that fill a 3×3 somewhere, which a blended edge does not."""
     square = np.ones((3, 3), np.uint8)
     flat = (cv2.erode(rgb, square) == cv2.dilate(rgb, square)).all(2)
@@ -135,7 +135,7 @@ def _pack(rgb: NDArray[np.integer]) -> NDArray[np.int32]:
     return wide[..., 0] << 16 | wide[..., 1] << 8 | wide[..., 2]
 
 
-def _by_color(rgb: Pixels, colors: dict[Color, int]) -> tuple[Pixels, int]:
+def _by_color(rgb: UInt8Array, colors: dict[Color, int]) -> tuple[UInt8Array, int]:
     known = sorted(colors)
     keys, packed = _pack(np.array(known)), _pack(rgb)
     places = np.searchsorted(keys, packed).clip(max=len(keys) - 1)

@@ -19,7 +19,7 @@ from usvs_ext.data.formats.labelme import LabelmeFile, find_labelme_files
 from usvs_ext.data.formats.object_files import read_objects
 from usvs_ext.data.labels import Labels
 from usvs_ext.media.masks import MASK_SUFFIXES, mask_notes, open_mask
-from usvs_ext.media.pictures import PICTURE_SUFFIXES, Pixels, read_picture
+from usvs_ext.media.pictures import PICTURE_SUFFIXES, UInt8Array, read_picture
 from usvs_ext.media.sheets import tint
 
 
@@ -27,14 +27,14 @@ from usvs_ext.media.sheets import tint
 class Labelled:
     """An upright RGB picture and its class ids, with ``UNKNOWN`` where a pixel is ignored."""
 
-    picture: Pixels
-    mask: Pixels
+    picture: UInt8Array
+    mask: UInt8Array
     blended: int = 0
     by_model: bool = False
     boxes: Boxes | None = None
     """Of its obstacles, in a set that marks nothing else."""
 
-    def tinted(self, classes: Sequence[ClassInfo]) -> Pixels:
+    def tinted(self, classes: Sequence[ClassInfo]) -> UInt8Array:
         """The picture with its labels drawn over it."""
         if self.boxes is None:
             return tint(self.picture, self.mask, classes)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from usvs_ext.data.synthetic.noise import Field, fractal_noise
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 
 OBSTACLE, WATER, SKY = range(3)
 BUOY_COLORS = ((205, 45, 35), (235, 190, 40), (30, 125, 70), (235, 110, 35))
@@ -17,8 +17,8 @@ BUOY_COLORS = ((205, 45, 35), (235, 190, 40), (30, 125, 70), (235, 110, 35))
 class Scene:
     """An RGB picture, its mask in the bundled model's ids, and each buoy's box."""
 
-    picture: Pixels
-    mask: Pixels
+    picture: UInt8Array
+    mask: UInt8Array
     buoys: list[tuple[int, int, int, int]]
 
 

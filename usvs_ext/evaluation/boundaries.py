@@ -8,13 +8,13 @@ import numpy as np
 
 from usvs_ext.core.model_info import UNKNOWN
 from usvs_ext.evaluation.obstacles import BASE_AREA, grow
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 
 TOLERANCE = 2
 """Pixels at 256×256. It scales with the frame."""
 
 
-def _edges(mask: Pixels) -> Pixels:
+def _edges(mask: UInt8Array) -> UInt8Array:
     edges = np.zeros(mask.shape, bool)
     edges[1:] = mask[1:] != mask[:-1]
     edges[:, 1:] |= mask[:, 1:] != mask[:, :-1]
@@ -24,7 +24,7 @@ def _edges(mask: Pixels) -> Pixels:
 class Boundaries:
     """A true mask's. An ignored band between two classes is one; any other ignored rim is not."""
 
-    def __init__(self, truth: Pixels) -> None:
+    def __init__(self, truth: UInt8Array) -> None:
         reach = self._reach = max(1, round(TOLERANCE * math.sqrt(truth.size / BASE_AREA)))
         known = (truth != UNKNOWN).view(np.uint8)
         lowest = cv2.erode(truth, np.ones((2 * reach + 1,) * 2, np.uint8))
@@ -32,7 +32,7 @@ class Boundaries:
         self._near = grow(self._true, reach)
         self._counted = known | self._near
 
-    def count(self, predicted: Pixels) -> Counter[str]:
+    def count(self, predicted: UInt8Array) -> Counter[str]:
         """The ``true_edge`` and ``drawn_edge`` pixels, and how many of each are near the other."""
         drawn = _edges(predicted) & self._counted
         parts = {

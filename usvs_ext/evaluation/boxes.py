@@ -12,16 +12,16 @@ from usvs_ext.core.boxes import Boxes, window_of
 from usvs_ext.core.model_info import ClassInfo
 from usvs_ext.evaluation.obstacles import FOUND_SHARE, grow
 from usvs_ext.media.masks import with_role
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 
 
-def coverage(boxes: Boxes, obstacle: Pixels) -> NDArray[np.float64]:
+def coverage(boxes: Boxes, obstacle: UInt8Array) -> NDArray[np.float64]:
     """The share of each box's lower half, where its waterline is, that is obstacle."""
     feet = ((left, (top + bottom) / 2, right, bottom) for left, top, right, bottom in boxes)
     return np.array([obstacle[window_of(foot)].mean() for foot in feet], float)
 
 
-def count_boxes(boxes: Boxes, obstacle: Pixels, water: Pixels) -> Counter[str]:
+def count_boxes(boxes: Boxes, obstacle: UInt8Array, water: UInt8Array) -> Counter[str]:
     """One frame's ``total`` of boxes, those ``found``, and its ``false`` pieces."""
     found = int((coverage(boxes, obstacle) >= FOUND_SHARE).sum())
     return Counter(found=found, total=len(boxes), false=_false_pieces(boxes, obstacle, water))
@@ -33,7 +33,7 @@ class BoxScores:
     def __init__(self, classes: Sequence[ClassInfo]) -> None:
         self.classes, self.counts = classes, Counter[str]()
 
-    def add(self, boxes: Boxes, predicted: Pixels) -> int:
+    def add(self, boxes: Boxes, predicted: UInt8Array) -> int:
         """Count a frame. Returns its boxes missed."""
         obstacle, water = (
             with_role(predicted, self.classes, role) for role in ("obstacle", "water")
@@ -47,7 +47,7 @@ class BoxScores:
         return {"boxes": boxes, "false_pieces": self.counts["false"]}
 
 
-def _false_pieces(boxes: Boxes, obstacle: Pixels, water: Pixels) -> int:
+def _false_pieces(boxes: Boxes, obstacle: UInt8Array, water: UInt8Array) -> int:
     """Those that have only water round them, and touch neither a box nor the frame's edge."""
     count, labels = cv2.connectedComponents(obstacle, connectivity=8)
     excused = grow(1 - (obstacle | water), 1)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from usvs_ext.core.model_info import UNKNOWN
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 
 
 class Confusion:
@@ -13,7 +13,7 @@ class Confusion:
     def __init__(self, num_classes: int) -> None:
         self.counts = np.zeros((num_classes, num_classes + 1), np.int64)
 
-    def add(self, truth: Pixels, predicted: Pixels) -> None:
+    def add(self, truth: UInt8Array, predicted: UInt8Array) -> None:
         """Count one frame. Pixels whose truth is ``UNKNOWN`` are left out."""
         # Masks are long runs, so counting those is several times as fast as counting pixels.
         truth, predicted = truth.ravel(), predicted.ravel()

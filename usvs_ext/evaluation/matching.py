@@ -9,7 +9,7 @@ import numpy as np
 from usvs_ext.core.errors import InputError
 from usvs_ext.core.model_info import UNKNOWN, ClassInfo, Role
 from usvs_ext.data.labels import named_classes
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 
 
 @dataclass(frozen=True)
@@ -17,16 +17,16 @@ class Matching:
     """The classes that are scored, and a table of 256 ids into them for each side."""
 
     classes: tuple[ClassInfo, ...]
-    of_truth: Pixels
-    of_prediction: Pixels
+    of_truth: UInt8Array
+    of_prediction: UInt8Array
     joined: dict[str, list[str]]
     """Each scored class that stands for several of one side's, with their names."""
 
-    def truth(self, mask: Pixels) -> Pixels:
+    def truth(self, mask: UInt8Array) -> UInt8Array:
         """A mask of the set's, in the scored ids."""
         return np.asarray(cv2.LUT(mask, self.of_truth), np.uint8)
 
-    def prediction(self, mask: Pixels) -> Pixels:
+    def prediction(self, mask: UInt8Array) -> UInt8Array:
         """A mask of the model's, in the scored ids."""
         return np.asarray(cv2.LUT(mask, self.of_prediction), np.uint8)
 
@@ -61,7 +61,7 @@ def match_classes(truth: Sequence[ClassInfo], predicted: Sequence[ClassInfo]) ->
             "the model's classes, {}, can't be matched with the set's, {}".format(*lists)
         )
 
-    def table(side: Sequence[ClassInfo], scored: Sequence[ClassInfo]) -> Pixels:
+    def table(side: Sequence[ClassInfo], scored: Sequence[ClassInfo]) -> UInt8Array:
         ids = np.full(256, UNKNOWN, np.uint8)
         ids[: len(side)] = [
             list(names).index(scored_name(c)) if c in scored else UNKNOWN for c in side

@@ -9,7 +9,7 @@ from collections import Counter
 import cv2
 import numpy as np
 
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 
 BASE_AREA = 256 * 256
 SMALL_AREAS = 4, 200
@@ -18,17 +18,17 @@ SURROUND, WATER_MARGIN = 3, 5
 FOUND_SHARE = 0.25
 
 
-def grow(mask: Pixels, reach: int) -> Pixels:
+def grow(mask: UInt8Array, reach: int) -> UInt8Array:
     """Dilate by a square."""
     return np.asarray(cv2.dilate(mask, np.ones((2 * reach + 1,) * 2, np.uint8)))
 
 
-def open_water(water: Pixels, margin: int) -> Pixels:
+def open_water(water: UInt8Array, margin: int) -> UInt8Array:
     """The water that is over ``margin`` pixels from anything else."""
     return 1 - grow(1 - water, margin)
 
 
-def count_blobs(mask: Pixels) -> int:
+def count_blobs(mask: UInt8Array) -> int:
     left, top, width, height = cv2.boundingRect(mask)
     box = mask[top : top + height, left : left + width]
     return cv2.connectedComponents(box, connectivity=8)[0] - 1 if width else 0
@@ -37,7 +37,7 @@ def count_blobs(mask: Pixels) -> int:
 class SmallObstacles:
     """Those afloat in a true mask. The sizes are for 256×256, and scale with the frame."""
 
-    def __init__(self, obstacle: Pixels, water: Pixels, ignored: Pixels) -> None:
+    def __init__(self, obstacle: UInt8Array, water: UInt8Array, ignored: UInt8Array) -> None:
         scale = obstacle.size / BASE_AREA
         reach, margin = (max(1, round(n * math.sqrt(scale))) for n in (SURROUND, WATER_MARGIN))
         self._open_water, self._pieces = open_water(water, margin), []
@@ -55,7 +55,7 @@ class SmallObstacles:
             if 2 * water[box][surround].sum() > surround.sum():
                 self._pieces.append((box, piece))
 
-    def count(self, predicted: Pixels) -> Counter[str]:
+    def count(self, predicted: UInt8Array) -> Counter[str]:
         """How many are ``small`` and how many ``found``, and the ``false_blobs`` in open water."""
         shares = [predicted[self._band][box][piece].mean() for box, piece in self._pieces]
         return Counter(

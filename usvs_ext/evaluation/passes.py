@@ -21,7 +21,7 @@ from usvs_ext.evaluation.predictors import Predictor, Stage, by_role
 from usvs_ext.evaluation.protocols.case import Case, Counts, Protocol
 from usvs_ext.evaluation.scores import Scores, Truth
 from usvs_ext.media.masks import open_mask
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 from usvs_ext.media.sheets import thumbnail, tint, write_sheet
 
 WORST_SHOWN = 8
@@ -37,7 +37,7 @@ class _Scored:
     earliness: int
     name: str = field(compare=False)
     labelled: Labelled = field(compare=False)
-    mask: Pixels = field(compare=False)
+    mask: UInt8Array = field(compare=False)
 
 
 def _keep_if_worst(worst: list[_Scored], frame: _Scored) -> None:
@@ -134,7 +134,7 @@ def _by_stage(scores: Mapping[Stage, Mapping[str, Any]]) -> Report:
     return {"scores": named, "curve": curve}
 
 
-def _panoptic(sample: Sample, labelled: Labelled) -> Pixels | None:
+def _panoptic(sample: Sample, labelled: Labelled) -> UInt8Array | None:
     if not sample.panoptic:
         return None
     panoptic = np.asarray(open_mask(Path(sample.panoptic)).convert("RGB"))

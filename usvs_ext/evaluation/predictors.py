@@ -17,7 +17,7 @@ from usvs_ext.data.samples import files_by_name
 from usvs_ext.evaluation.protocols import mods
 from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.media.masks import MASK_SUFFIXES, mask_notes, open_mask
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 
 CURVE = (-3.0, -2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0, 3.0)
 LARS_COLORS = tuple(c.color for c in MARITIME_CLASSES)
@@ -33,11 +33,11 @@ Stage = str | float
 @dataclass
 class Predictor:
     classes: tuple[ClassInfo, ...]
-    _masks: Callable[[str, Pixels], dict[Stage, Pixels]]
+    _masks: Callable[[str, UInt8Array], dict[Stage, UInt8Array]]
     unusable_frames: int = 0
     """Of those asked for so far."""
 
-    def masks(self, name: str, picture: Pixels) -> dict[Stage, Pixels]:
+    def masks(self, name: str, picture: UInt8Array) -> dict[Stage, UInt8Array]:
         """A picture's mask at each stage. The last is the one that users get."""
         masks = self._masks(name, picture)
         self.unusable_frames += bool([*masks.values()][-1].min() == UNKNOWN)
@@ -48,7 +48,7 @@ def from_model(segmenter: Segmenter, curve: bool) -> Predictor:
     variants: dict[Stage, dict[str, Any]] = {s: {"sensitivity": s} for s in CURVE if curve}
     variants["before_recoloring"] = {"refine": "off"}
 
-    def masks(name: str, picture: Pixels) -> dict[Stage, Pixels]:
+    def masks(name: str, picture: UInt8Array) -> dict[Stage, UInt8Array]:
         result = segmenter(picture)
         revised = zip(variants, segmenter.revise(result, *variants.values()), strict=True)
         return {key: own.mask for key, own in revised} | {"after_recoloring": result.mask}
@@ -64,7 +64,7 @@ def from_folder(folder: Path, names: Sequence[str], labels: Labels, suffix: str 
     refuse([f"{folder}/{name}.png is missing" for name, paths in found.items() if not paths])
     labels = _labels_of([paths[0] for paths in found.values()], labels)
 
-    def masks(name: str, picture: Pixels) -> dict[Stage, Pixels]:
+    def masks(name: str, picture: UInt8Array) -> dict[Stage, UInt8Array]:
         path, (height, width) = Path(found[name][0]), picture.shape[:2]
         stored = open_mask(path)
         try:
@@ -93,7 +93,7 @@ def _labels_of(paths: Sequence[str], of_set: Labels) -> Labels:
     return of_set
 
 
-def by_role(mask: Pixels, classes: Iterable[ClassInfo]) -> Pixels:
+def by_role(mask: UInt8Array, classes: Iterable[ClassInfo]) -> UInt8Array:
     """In the ids of ``MARITIME_CLASSES``. What is neither water nor sky is obstacle."""
     ids, table = {c.role: i for i, c in enumerate(MARITIME_CLASSES)}, np.zeros(256, np.uint8)
     for index, c in enumerate(classes):

@@ -13,7 +13,7 @@ from usvs_ext.evaluation.obstacles import SmallObstacles
 from usvs_ext.evaluation.percentages import percent, rounded
 from usvs_ext.evaluation.protocols import lars
 from usvs_ext.media.masks import with_role
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 
 UNSAFE_SHARE = 0.05
 """A frame is unsafe if more of it than this is called water and is not."""
@@ -23,7 +23,7 @@ class Truth:
     """A true mask, and all that scoring needs of it, worked out once for any number of masks."""
 
     def __init__(
-        self, mask: Pixels, classes: Sequence[ClassInfo], panoptic: Pixels | None = None
+        self, mask: UInt8Array, classes: Sequence[ClassInfo], panoptic: UInt8Array | None = None
     ) -> None:
         self.mask, self.panoptic, self.boundaries = mask, panoptic, Boundaries(mask)
         self.ignored = (mask == UNKNOWN).view(np.uint8)
@@ -40,7 +40,7 @@ class Scores:
         self.confusion = Confusion(len(classes))
         self.counts, self._lars = Counter[str](), Counter[str]()
 
-    def add(self, truth: Truth, predicted: Pixels) -> tuple[int, float]:
+    def add(self, truth: Truth, predicted: UInt8Array) -> tuple[int, float]:
         """Count a frame. Returns its small obstacles missed, and the share of it that is wrong."""
         self.confusion.add(truth.mask, predicted)
         right = (truth.mask == predicted).view(np.uint8)

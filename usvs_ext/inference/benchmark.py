@@ -14,7 +14,7 @@ from usvs_ext.engines.table import ENGINES
 from usvs_ext.inference import stages
 from usvs_ext.inference.pipeline import HostPipeline
 from usvs_ext.inference.segmenter import Segmenter
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 
 WARM_UP = 3
 LARGEST_FRAME = 8192
@@ -58,7 +58,7 @@ def benchmark(
         )
 
 
-def _one_frame(segmenter: Segmenter, picture: Pixels) -> dict[str, float]:
+def _one_frame(segmenter: Segmenter, picture: UInt8Array) -> dict[str, float]:
     times, info = {}, segmenter.info
 
     def timed(stage: str, work: Callable[..., T], *arguments: Any) -> T:

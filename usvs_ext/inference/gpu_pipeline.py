@@ -12,7 +12,7 @@ from usvs_ext.engines.cuda_graph import Graphed, own_stream
 from usvs_ext.engines.fusion import prepare_for_gpu
 from usvs_ext.inference import stages
 from usvs_ext.inference.pipeline import Started
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 from usvs_ext.models import Network
 from usvs_ext.ops.launch import launch
 
@@ -42,7 +42,7 @@ class GpuPipeline:
         own_stream(device, "replay").wait_stream(torch.cuda.current_stream(device))
         self._graphed = Graphed(partial(_segment, self.network, info, Gpu(device)), device)
 
-    def start(self, frame: Pixels) -> Started:
+    def start(self, frame: UInt8Array) -> Started:
         return self._graphed.start(frame)
 
 

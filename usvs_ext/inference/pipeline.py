@@ -13,7 +13,7 @@ from usvs_ext import native
 from usvs_ext.core.model_info import ModelInfo
 from usvs_ext.engines.engine import Engine
 from usvs_ext.inference import stages
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 
 FEW_THREADS = 4
 """With more, SLIC on one thread would outlast the network."""
@@ -28,7 +28,7 @@ class Pipeline(Protocol):
     def info(self) -> ModelInfo:
         """The model's settings, as the caller has changed them."""
 
-    def start(self, frame: Pixels) -> Started:
+    def start(self, frame: UInt8Array) -> Started:
         """Gives a function that returns the mask and the logits. Work may begin before that."""
 
 
@@ -39,10 +39,10 @@ class HostPipeline:
     engine: Engine
     info: ModelInfo
 
-    def start(self, frame: Pixels) -> Started:
+    def start(self, frame: UInt8Array) -> Started:
         return nullcontext(partial(self._segment, frame))
 
-    def _segment(self, frame: Pixels) -> list[NDArray[Any]]:
+    def _segment(self, frame: UInt8Array) -> list[NDArray[Any]]:
         engine, info = self.engine, self.info
         if (
             engine.shares_cores

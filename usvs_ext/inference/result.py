@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from usvs_ext.core.model_info import UNKNOWN, ClassInfo
 from usvs_ext.media.masks import with_role
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 from usvs_ext.media.sheets import tint
 from usvs_ext.navigation.attitude import Attitude, check_attitude
 from usvs_ext.navigation.camera import Camera, View
@@ -34,16 +34,16 @@ BOXED_SHARE = 0.01
 class Result:
     """A frame's mask and what follows from it, which is worked out when first asked for."""
 
-    image: Pixels = field(repr=False)
+    image: UInt8Array = field(repr=False)
     """The upright RGB frame."""
-    mask: Pixels = field(repr=False)
+    mask: UInt8Array = field(repr=False)
     """(H, W) ids into ``classes``. It is 255, unknown, on the hull and where too little shows."""
     classes: Sequence[ClassInfo]
     problem: str | None = None
     """Why the frame is unusable, if it is."""
     scores: NDArray[np.float32] | None = field(default=None, repr=False)
     """The network's (K, h, w) logits."""
-    hull: Pixels | None = field(default=None, repr=False)
+    hull: UInt8Array | None = field(default=None, repr=False)
     """1 where the hull mask hides the view."""
     camera: Camera | None = None
     """As it was given. ``attitude`` has the one that ranges rest on."""
@@ -53,7 +53,7 @@ class Result:
 
     @classmethod
     def unusable(
-        cls, image: Pixels, classes: Sequence[ClassInfo], problem: str, camera: Camera | None
+        cls, image: UInt8Array, classes: Sequence[ClassInfo], problem: str, camera: Camera | None
     ) -> "Result":
         """A result in which nothing is known."""
         mask = np.full(image.shape[:2], UNKNOWN, np.uint8)
@@ -144,7 +144,7 @@ class Result:
         """Work out now all that a record holds, so that other threads have only to read it."""
         _ = self.obstacles, self.navigable, self.water_edge, self.attitude, self.scan
 
-    def overlay(self, opacity: float = 0.4) -> Pixels:
+    def overlay(self, opacity: float = 0.4) -> UInt8Array:
         """The RGB frame tinted by class, with boxes round small obstacles, and any geometry."""
         picture = tint(self.image, self.mask, self.classes, opacity)
         line = max(1, round(max(self.mask.shape) / 700))
@@ -184,29 +184,29 @@ class Result:
         }
 
     @cached_property
-    def _water(self) -> Pixels:
+    def _water(self) -> UInt8Array:
         """With the rails that have water on both sides."""
         water = with_role(self.mask, self.classes, "water")
         return water if self._boat is None else water | across_rails(water, self._boat)
 
     @cached_property
-    def _reach(self) -> Pixels:
+    def _reach(self) -> UInt8Array:
         return navigable_water(self._water, self._boat)
 
     @cached_property
-    def _obstacle(self) -> Pixels:
+    def _obstacle(self) -> UInt8Array:
         return with_role(self.mask, self.classes, "obstacle")
 
     @cached_property
-    def _sky(self) -> Pixels:
+    def _sky(self) -> UInt8Array:
         return with_role(self.mask, self.classes, "sky")
 
     @cached_property
-    def _unknown(self) -> Pixels:
+    def _unknown(self) -> UInt8Array:
         return (self.mask == UNKNOWN).view(np.uint8)
 
     @cached_property
-    def _boat(self) -> Pixels | None:
+    def _boat(self) -> UInt8Array | None:
         """The hull mask, and what the model itself takes for the boat."""
         if not any(c.role == "own vessel" for c in self.classes):
             return self.hull

@@ -12,7 +12,7 @@ from usvs_ext.inference import stages
 from usvs_ext.inference.blindness import LEAST_BLIND, MOST_BLIND, blind_pixels, blind_share
 from usvs_ext.inference.loading import load_pipeline
 from usvs_ext.inference.result import Result
-from usvs_ext.media.pictures import PictureLike, Pixels, read_picture
+from usvs_ext.media.pictures import PictureLike, UInt8Array, read_picture
 from usvs_ext.media.usable import why_unusable
 from usvs_ext.navigation.camera import Camera
 from usvs_ext.navigation.hull import Hull, HullLike
@@ -86,7 +86,7 @@ class Segmenter:
             return Result.unusable(frame, classes, self._why_blind(shown), camera)
         return Result(frame, _hidden(mask, hull, blind), classes, None, scores, hull, camera)
 
-    def _why_blind(self, frame: Pixels) -> str:
+    def _why_blind(self, frame: UInt8Array) -> str:
         with self.pipeline.start(np.asarray(cv2.flip(frame, 0), np.uint8)) as finish:
             _, scores = finish()
         if blind_share(blind_pixels(scores, self.info, scores.shape[1:]), None) < LEAST_BLIND:
@@ -111,7 +111,7 @@ class Segmenter:
         return revised
 
 
-def _hidden(mask: Pixels, *parts: Pixels | None) -> Pixels:
+def _hidden(mask: UInt8Array, *parts: UInt8Array | None) -> UInt8Array:
     for part in parts:
         mask = mask if part is None else mask | part * np.uint8(UNKNOWN)
     return mask

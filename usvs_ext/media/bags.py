@@ -13,7 +13,7 @@ from rosbags.typesys import Stores, get_typestore
 
 from usvs_ext.core.errors import InputError, first_line
 from usvs_ext.core.frame import Frame, Tilt
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 from usvs_ext.media.ros_messages import pixels_of, seconds_of, tilt_of
 
 IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
@@ -94,7 +94,7 @@ def _open(path: Path) -> Iterator[AnyReader]:
         raise InputError(f"{path}: damaged, or not a bag ({first_line(error)})") from error
 
 
-def _shrunk(pixels: Pixels, longest: int | None = None) -> Pixels:
+def _shrunk(pixels: UInt8Array, longest: int | None = None) -> UInt8Array:
     scale = (longest or np.inf) / max(pixels.shape[:2])
     if scale >= 1:
         return pixels

@@ -9,7 +9,7 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from usvs_ext.media.h264 import PictureCount
-from usvs_ext.media.pictures import Pixels, check_size, stretch
+from usvs_ext.media.pictures import UInt8Array, check_size, stretch
 
 LOST = "the frame is damaged, or depends on one that was lost"
 
@@ -58,7 +58,7 @@ class Decoder:
         if self._size:
             yield Decoded(*_seconds(packet), None)
 
-    def pixels_of(self, decoded: Decoded) -> Callable[..., Pixels]:
+    def pixels_of(self, decoded: Decoded) -> Callable[..., UInt8Array]:
         """A function that gives the picture, shrunk if it is told a longest side. Black if lost."""
         if decoded.picture is None:
             return partial(_black, self._size)
@@ -95,7 +95,7 @@ class Decoder:
 
     def _as_shown(
         self, picture: av.VideoFrame, pixel_shape: float, longest: int | None = None
-    ) -> Pixels:
+    ) -> UInt8Array:
         size = self._shown_size(picture, pixel_shape)
         scale = min(1, (longest or max(size)) / max(size))
         width, height = (max(1, round(side * scale)) for side in size)
@@ -106,7 +106,7 @@ class Decoder:
         return _turned(stretch(values) if is_deep_grey else np.asarray(values, np.uint8), picture)
 
 
-def _turned(pixels: Pixels, picture: av.VideoFrame) -> Pixels:
+def _turned(pixels: UInt8Array, picture: av.VideoFrame) -> UInt8Array:
     """Turned and mirrored by the display matrix, which takes (x, y) to (ax + cy, bx + dy)."""
     matrix = picture.side_data.get("DISPLAYMATRIX")  # type: ignore[call-overload]
     if matrix is None:
@@ -117,7 +117,7 @@ def _turned(pixels: Pixels, picture: av.VideoFrame) -> Pixels:
     return pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
 
 
-def _black(size: tuple[int, int] | None, longest: int | None = None) -> Pixels:
+def _black(size: tuple[int, int] | None, longest: int | None = None) -> UInt8Array:
     return np.zeros((*(size or (1, 1)), 3), np.uint8)
 
 

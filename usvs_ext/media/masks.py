@@ -12,13 +12,13 @@ from PIL.PngImagePlugin import PngInfo
 
 from usvs_ext.core.errors import DAMAGE, InputError
 from usvs_ext.core.model_info import UNKNOWN, ClassInfo, Role
-from usvs_ext.media.pictures import Pixels, open_picture
+from usvs_ext.media.pictures import UInt8Array, open_picture
 
 MASK_SUFFIXES = frozenset({".png", ".bmp", ".tif", ".tiff", ".gif", ".pgm"})
 """Formats that keep values exactly."""
 
 
-def palette(classes: Sequence[ClassInfo]) -> Pixels:
+def palette(classes: Sequence[ClassInfo]) -> UInt8Array:
     """A (256, 3) table of each id's colour. Unknown is grey."""
     colors = np.zeros((256, 3), np.uint8)
     colors[: len(classes)] = [c.color for c in classes]
@@ -26,7 +26,7 @@ def palette(classes: Sequence[ClassInfo]) -> Pixels:
     return colors
 
 
-def with_role(mask: Pixels, classes: Sequence[ClassInfo], role: Role) -> Pixels:
+def with_role(mask: UInt8Array, classes: Sequence[ClassInfo], role: Role) -> UInt8Array:
     """1 where the mask's class has this role, and 0 elsewhere."""
     ids = [i for i, c in enumerate(classes) if c.role == role]
     if len(ids) == 1:  # several times as fast as a table
@@ -42,7 +42,7 @@ def open_mask(path: Path) -> Image.Image:
         return ImageOps.exif_transpose(picture)
 
 
-def write_mask(path: Path, mask: Pixels, classes: Sequence[ClassInfo], by_model: bool) -> None:
+def write_mask(path: Path, mask: UInt8Array, classes: Sequence[ClassInfo], by_model: bool) -> None:
     """Save ids as a palette PNG that names its classes, and says whether a model made it."""
     picture, notes = Image.fromarray(mask), PngInfo()
     picture.putpalette(palette(classes).tobytes())

@@ -23,8 +23,8 @@ PICTURE_SUFFIXES = frozenset(
 MAX_BYTES = 1 << 30
 STRETCH_PERCENTILES = (0.1, 99.9)
 
-Pixels = NDArray[np.uint8]
-PictureLike = str | os.PathLike[str] | Image.Image | Pixels
+UInt8Array = NDArray[np.uint8]
+PictureLike = str | os.PathLike[str] | Image.Image | UInt8Array
 
 
 def check_size(height: int, width: int) -> None:
@@ -61,7 +61,7 @@ def open_picture(path: Path, data: bytes | None = None) -> Iterator[Image.Image]
         raise InputError(reason if str(path) in reason else f"{path}: {reason}") from error
 
 
-def read_picture(source: PictureLike) -> Pixels:
+def read_picture(source: PictureLike) -> UInt8Array:
     """A path, PIL image or RGB array as an upright (H, W, 3) uint8 array."""
     if isinstance(source, np.ndarray):
         if source.dtype != np.uint8 or source.ndim != 3 or source.shape[2] != 3:
@@ -81,7 +81,7 @@ def read_picture(source: PictureLike) -> Pixels:
     return decode_picture(None, Path(source))
 
 
-def decode_picture(data: bytes | None, path: Path) -> Pixels:
+def decode_picture(data: bytes | None, path: Path) -> UInt8Array:
     """The picture in ``path``, or in ``data`` that came from there."""
     with open_picture(path, data) as picture:
         if picture.format in ("JPEG", "MPO"):
@@ -94,14 +94,14 @@ def decode_picture(data: bytes | None, path: Path) -> Pixels:
         return _to_rgb(picture)
 
 
-def encode_jpeg(pixels: Pixels, quality: int) -> bytes:
+def encode_jpeg(pixels: UInt8Array, quality: int) -> bytes:
     """An RGB picture as a JPEG file's bytes."""
     import simplejpeg  # only where it is used, so that arrays can be segmented without it
 
     return simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), quality, colorsubsampling="420")
 
 
-def stretch(values: NDArray[np.generic]) -> Pixels:
+def stretch(values: NDArray[np.generic]) -> UInt8Array:
     """Deep grey values as RGB, with the frame's 0.1st percentile at 0 and its 99.9th at 255."""
     grey = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
     low, high = np.percentile(grey, STRETCH_PERCENTILES)
@@ -111,7 +111,7 @@ def stretch(values: NDArray[np.generic]) -> Pixels:
     return np.repeat(np.rint(scaled).astype(np.uint8)[..., None], 3, axis=2)
 
 
-def _to_rgb(picture: Image.Image) -> Pixels:
+def _to_rgb(picture: Image.Image) -> UInt8Array:
     if picture.mode.startswith(("I", "F")):
         return stretch(np.asarray(picture))
     if picture.has_transparency_data:
@@ -120,7 +120,7 @@ def _to_rgb(picture: Image.Image) -> Pixels:
     return np.array(picture if picture.mode == "RGB" else picture.convert("RGB"))
 
 
-def _decode_jpeg(data: bytes) -> Pixels | None:
+def _decode_jpeg(data: bytes) -> UInt8Array | None:
     """None for a file with a harmless flaw. Pillow would paint a cut one's missing part grey."""
     import simplejpeg
 
@@ -132,7 +132,7 @@ def _decode_jpeg(data: bytes) -> Pixels | None:
     return None
 
 
-def _upright(pixels: Pixels, orientation: int) -> Pixels:
+def _upright(pixels: UInt8Array, orientation: int) -> UInt8Array:
     if orientation == 1:
         return pixels
     picture = Image.fromarray(pixels)

@@ -9,7 +9,7 @@ import numpy as np
 
 from usvs_ext.core.errors import InputError
 from usvs_ext.core.frame import Tilt
-from usvs_ext.media.pictures import Pixels, check_size, decode_picture, stretch
+from usvs_ext.media.pictures import UInt8Array, check_size, decode_picture, stretch
 
 ENCODINGS = {
     "rgb8": (3, None),
@@ -33,7 +33,7 @@ def seconds_of(message: Any) -> float:
     return message.header.stamp.sec + message.header.stamp.nanosec / 1e9
 
 
-def pixels_of(message: Any) -> Pixels:
+def pixels_of(message: Any) -> UInt8Array:
     """An ``Image`` or a ``CompressedImage`` as RGB."""
     if hasattr(message, "format"):
         return decode_picture(bytes(message.data) or b"\0", Path("a compressed image"))

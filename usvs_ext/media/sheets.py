@@ -9,21 +9,21 @@ from PIL import Image, ImageDraw, ImageOps
 
 from usvs_ext.core.model_info import ClassInfo
 from usvs_ext.media.masks import palette
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 
 CELL = (320, 240)
 CAPTION_HEIGHT = 16
 
 
 def tint(
-    picture: Pixels, mask: Pixels, classes: Sequence[ClassInfo], opacity: float = 0.4
-) -> Pixels:
+    picture: UInt8Array, mask: UInt8Array, classes: Sequence[ClassInfo], opacity: float = 0.4
+) -> UInt8Array:
     """The picture with each pixel's class colour laid over it."""
     colors = cv2.applyColorMap(mask, palette(classes)[:, None])
     return np.asarray(cv2.addWeighted(picture, 1 - opacity, colors, opacity, 0))
 
 
-def thumbnail(picture: Pixels) -> Image.Image:
+def thumbnail(picture: UInt8Array) -> Image.Image:
     """The picture at the size of a sheet's cell."""
     return ImageOps.pad(Image.fromarray(picture), CELL, color="white")
 

@@ -6,13 +6,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 
 DARKEST, BRIGHTEST, LEAST_DETAIL = 16, 245, 8
 MARGIN, ACROSS = 5, 0.9
 
 
-def why_unusable(frame: Pixels, hull: Pixels | None = None) -> str | None:
+def why_unusable(frame: UInt8Array, hull: UInt8Array | None = None) -> str | None:
     """What is wrong with an RGB frame, or None if it shows something besides the ``hull``."""
     sample = cv2.resize(frame, (256, 192), interpolation=cv2.INTER_NEAREST)
     small = cv2.resize(sample, (32, 24), interpolation=cv2.INTER_AREA)  # averages out sensor noise
@@ -44,7 +44,7 @@ def _has_detail(small: NDArray[Any], view: NDArray[np.bool_], least: float) -> b
     )
 
 
-def _bend_from_noise(frame: Pixels, sample: Pixels) -> float:
+def _bend_from_noise(frame: UInt8Array, sample: UInt8Array) -> float:
     """The most that noise alone gives. A stretched thermal frame of a lens cap is all noise."""
     if frame.shape[0] < 96 or frame.shape[1] < 128:
         return 0  # too few pixels to tell noise from a view

@@ -13,7 +13,7 @@ import numpy as np
 from usvs_ext.core.errors import InputError
 from usvs_ext.core.frame import Frame
 from usvs_ext.media.decoding import LOST, Decoded, Decoder
-from usvs_ext.media.pictures import Pixels, check_size
+from usvs_ext.media.pictures import UInt8Array, check_size
 
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".wmv"}
@@ -134,7 +134,7 @@ class VideoWriter:
         self._open: tuple[av.container.OutputContainer, av.VideoStream] | None = None
         self._last_tick = -1
 
-    def write(self, pixels: Pixels, time: float) -> None:
+    def write(self, pixels: UInt8Array, time: float) -> None:
         """Add an RGB frame. An odd side is padded, as players need even ones."""
         pixels = np.pad(pixels, [(0, side % 2) for side in pixels.shape[:2]] + [(0, 0)], "edge")
         if self._open is None:

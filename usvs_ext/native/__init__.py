@@ -24,7 +24,7 @@ _LIBRARY = ctypes.CDLL(_C.__file__)
 DTYPES = ("float32", "float64", "float16", "bfloat16", "uint8", "int32")
 _LEVELS = {"baseline": 0, "neon": 0, "avx2": 1, "avx512": 2}
 
-View = tuple[int, int, tuple[int, ...], tuple[int, ...]]
+Strided = tuple[int, int, tuple[int, ...], tuple[int, ...]]
 """A tensor as kernels take it: address, index in ``DTYPES``, shape, and strides in elements."""
 
 
@@ -62,10 +62,10 @@ def rest() -> None:
 
 def run(kernel: str, *arguments: Any, threads: int = 0) -> None:
     """Run a CPU kernel on NumPy arrays, by default on all threads."""
-    views = [_view(a) if isinstance(a, np.ndarray) else a for a in arguments]
-    getattr(cpu, kernel)(_C.Context(threads), *views)
+    described = [_strided(a) if isinstance(a, np.ndarray) else a for a in arguments]
+    getattr(cpu, kernel)(_C.Context(threads), *described)
 
 
-def _view(array: NDArray[Any]) -> View:
+def _strided(array: NDArray[Any]) -> Strided:
     strides = tuple(stride // array.itemsize for stride in array.strides)
     return array.ctypes.data, DTYPES.index(array.dtype.name), array.shape, strides

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 from usvs_ext.navigation.camera import View
 from usvs_ext.navigation.lens import Points
 from usvs_ext.navigation.outline import border_pixels, runs
@@ -35,7 +35,7 @@ class Beams:
         )
         return cls(view, first, last - first + 1)
 
-    def nearest_of(self, region: Pixels) -> Points:
+    def nearest_of(self, region: UInt8Array) -> Points:
         """On each beam, the nearest that any pixel of the region may be, however small it is."""
         feet = border_pixels(region) + np.array([0, 0.5])
         return self.extreme(np.maximum, *self.view.angles_on_water(feet), NOWHERE)

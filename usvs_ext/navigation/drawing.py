@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 from usvs_ext.navigation.camera import View
 from usvs_ext.navigation.lens import Points
 from usvs_ext.navigation.scan import Scan
@@ -17,7 +17,9 @@ ENDINGS = {"obstacle": RED, "view": YELLOW, "range": GREEN}
 AROUND = np.radians(np.arange(-100, 101, 2.0))
 
 
-def draw_geometry(picture: Pixels, view: View, scan: Scan, contradicted: bool, line: int) -> None:
+def draw_geometry(
+    picture: UInt8Array, view: View, scan: Scan, contradicted: bool, line: int
+) -> None:
     """The horizon, range rings, and a dot where each beam ends. ``line`` is a width in pixels."""
     _draw_ring(picture, view, math.inf, RED if contradicted else WHITE, 2 * line)
     for metres in RINGS:
@@ -38,7 +40,7 @@ def draw_geometry(picture: Pixels, view: View, scan: Scan, contradicted: bool, l
 
 
 def _draw_ring(
-    picture: Pixels, view: View, metres: float, color: tuple[int, int, int], line: int
+    picture: UInt8Array, view: View, metres: float, color: tuple[int, int, int], line: int
 ) -> np.ndarray:
     """Returns its points that are in the frame, or near it."""
     points = _on_water(view, AROUND, np.full(len(AROUND), metres))

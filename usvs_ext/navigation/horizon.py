@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 from usvs_ext.navigation.camera import MASK_ROWS, OPTICAL_TO_BODY
 from usvs_ext.navigation.lens import Lens, Points
 from usvs_ext.navigation.water import Rows
@@ -61,7 +61,9 @@ class Horizon:
         return math.degrees(math.acos(min(1, float(cosine))))
 
 
-def find_horizon(lens: Lens, image: Pixels, sky: Pixels, water_edge: Rows) -> Horizon | None:
+def find_horizon(
+    lens: Lens, image: UInt8Array, sky: UInt8Array, water_edge: Rows
+) -> Horizon | None:
     """``sky`` is 1 on it. None if there is too little water to say anything."""
     height, width = sky.shape
     x = ((np.arange(COLUMNS) + 0.5) * (width / COLUMNS)).astype(int)
@@ -110,7 +112,7 @@ def _level_through(rays: Points) -> Points:
     return up if up[2] > 0 else -up
 
 
-def _step_across(image: Pixels, x: np.ndarray, y: np.ndarray, rows: int) -> float:
+def _step_across(image: UInt8Array, x: np.ndarray, y: np.ndarray, rows: int) -> float:
     """The median change of colour from just above these points to just below."""
     above, below = image[(y + np.array([[-rows], [rows]])).clip(0, len(image) - 1), x].astype(int)
     return float(np.sort(np.abs(above - below).max(1))[len(x) // 2])

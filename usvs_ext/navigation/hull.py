@@ -10,7 +10,7 @@ from PIL import Image
 from usvs_ext.core.errors import InputError
 from usvs_ext.core.files import PathLike
 from usvs_ext.media.masks import open_mask
-from usvs_ext.media.pictures import Pixels, same_shape
+from usvs_ext.media.pictures import UInt8Array, same_shape
 
 MOST_COVERED, MOST_GREY = 0.6, 0.05
 
@@ -39,7 +39,7 @@ class Hull:
         if self._drawn.mean() > MOST_COVERED:
             raise InputError(f"{name} hides most of the view: the hull must be white, not the rest")
 
-    def at(self, height: int, width: int) -> Pixels:
+    def at(self, height: int, width: int) -> UInt8Array:
         """1 on the hull, for a frame of this size."""
         mask = self._last
         if mask.shape != (height, width):
@@ -52,7 +52,7 @@ class Hull:
             mask = self._last = (resized > 0).view(np.uint8)
         return mask
 
-    def painted_out(self, frame: Pixels) -> Pixels:
+    def painted_out(self, frame: UInt8Array) -> UInt8Array:
         """A copy with the view continued over the hull, which then can't sway the network."""
         kept = self._stand_ins
         if kept is None or kept[0] != frame.shape:
@@ -63,7 +63,7 @@ class Hull:
         return painted
 
 
-def _stand_ins(hull: Pixels) -> tuple[Box, NDArray[np.int16]]:
+def _stand_ins(hull: UInt8Array) -> tuple[Box, NDArray[np.int16]]:
     """The box round the hull, and for each pixel in it the (x, y) of the nearest in view."""
     left, top, width, height = cv2.boundingRect(hull)
     box = np.s_[top : top + height, left : left + width]

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 from usvs_ext.navigation.camera import View
 
 WIDEST_BOUNDS = 2
@@ -39,9 +39,9 @@ class Obstacle:
 
 
 def find_obstacles(
-    obstacle: Pixels,
-    sky: Pixels,
-    unknown: Pixels | None,
+    obstacle: UInt8Array,
+    sky: UInt8Array,
+    unknown: UInt8Array | None,
     probability: NDArray[np.float32] | None,
     view: View | None,
 ) -> list[Obstacle]:
@@ -88,7 +88,7 @@ class _Runs(NamedTuple):
     """The index of each piece's first run."""
 
 
-def _runs_of(band: Pixels, top: int, pieces: NDArray[np.int32], count: int) -> _Runs:
+def _runs_of(band: UInt8Array, top: int, pieces: NDArray[np.int32], count: int) -> _Runs:
     """``band`` is the frame's rows from ``top`` on. There are far fewer runs than pixels."""
     framed = cv2.copyMakeBorder(band, 0, 0, 1, 1, cv2.BORDER_CONSTANT, value=(0,))
     flat = framed.ravel()

@@ -3,20 +3,20 @@
 import cv2
 import numpy as np
 
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 from usvs_ext.navigation.lens import Points
 
 LONGEST_SIDE = 16
 """In pixels. A side that is straight in the picture is, up to this long, straight on the water."""
 
 
-def border_pixels(region: Pixels) -> Points:
+def border_pixels(region: UInt8Array) -> Points:
     """Every pixel of the region that touches something else, or the frame's edge."""
     contours, _ = cv2.findContours(region, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
     return np.concatenate([np.zeros((0, 1, 2)), *contours], dtype=float)[:, 0]
 
 
-def sides_of(region: Pixels) -> tuple[Points, Points]:
+def sides_of(region: UInt8Array) -> tuple[Points, Points]:
     """Where each short side starts and ends. The region is on its left, as the picture shows it.
 
     The stairs that pixels make of a slanting edge are smoothed away.

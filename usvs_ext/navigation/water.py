@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 
 Rows = NDArray[np.int32]
 LEAST_CONTACT = 0.05
@@ -19,13 +19,13 @@ THICKEST_RAIL = 0.04
 class Regions(NamedTuple):
     """A frame as a beam meets it. What is in none of them is open water."""
 
-    blocked: Pixels
+    blocked: UInt8Array
     """Obstacles and sky."""
-    hull: Pixels | None
-    blind: Pixels | None
+    hull: UInt8Array | None
+    blind: UInt8Array | None
 
 
-def across_rails(region: Pixels, hull: Pixels) -> Pixels:
+def across_rails(region: UInt8Array, hull: UInt8Array) -> UInt8Array:
     """The thin parts of the hull that have the region just above and just below them."""
     left, top, width, height = cv2.boundingRect(hull)
     reach, found = math.ceil(THICKEST_RAIL * len(hull) / 2), np.zeros_like(hull)
@@ -41,7 +41,9 @@ def across_rails(region: Pixels, hull: Pixels) -> Pixels:
     return found
 
 
-def regions_of(water: Pixels, obstacle: Pixels, unknown: Pixels, hull: Pixels | None) -> Regions:
+def regions_of(
+    water: UInt8Array, obstacle: UInt8Array, unknown: UInt8Array, hull: UInt8Array | None
+) -> Regions:
     """``water`` runs on behind rails. An obstacle behind one may reach its near side."""
     blocked = 1 - (water | unknown)
     if hull is None:
@@ -51,13 +53,13 @@ def regions_of(water: Pixels, obstacle: Pixels, unknown: Pixels, hull: Pixels | 
     return Regions(blocked & ~hull | rails & ~water, hull & ~rails, blind if blind.any() else None)
 
 
-def _top_of_run(mask: Pixels) -> Rows:
+def _top_of_run(mask: UInt8Array) -> Rows:
     """For each column, the top row of the ones that run unbroken from the bottom."""
     gaps = np.asarray(cv2.reduceArgMin(mask, 0, lastIndex=True), np.int32).ravel()
     return np.where(mask[gaps, np.arange(mask.shape[1])], 0, gaps + 1).astype(np.int32)
 
 
-def water_edge(water: Pixels, hull: Pixels | None) -> Rows:
+def water_edge(water: UInt8Array, hull: UInt8Array | None) -> Rows:
     """For each column, the top row of the water that runs unbroken from the bottom or the hull."""
     height = len(water)
     if hull is None:
@@ -67,7 +69,7 @@ def water_edge(water: Pixels, hull: Pixels | None) -> Rows:
     return np.where(edge < start, edge, height).astype(np.int32)
 
 
-def navigable_water(water: Pixels, hull: Pixels | None) -> Pixels:
+def navigable_water(water: UInt8Array, hull: UInt8Array | None) -> UInt8Array:
     """The pieces of water that touch the frame's bottom, or lie along the hull."""
     height, width = water.shape
     rows = np.full(width, height - 1) if hull is None else np.maximum(_top_of_run(hull) - 1, 0)

@@ -12,7 +12,7 @@ from usvs_ext.core.files import PathLike, check_writable
 from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.media.masks import with_role
-from usvs_ext.media.pictures import Pixels, same_shape
+from usvs_ext.media.pictures import UInt8Array, same_shape
 from usvs_ext.media.sources import find_sources
 from usvs_ext.navigation.hull import MOST_COVERED
 
@@ -43,7 +43,7 @@ def propose_hull(
         if path.exists():
             raise InputError(f"{path} already exists: choose another name")
     check_writable(out)
-    segmenter, frames, solid, water = segmenter or Segmenter(), list[Pixels](), [], []
+    segmenter, frames, solid, water = segmenter or Segmenter(), list[UInt8Array](), [], []
     for frame in _spread_frames(footage, on_step):
         if not (result := segmenter(frame)).problem:
             frames.append(frame)
@@ -59,7 +59,7 @@ def propose_hull(
     return check
 
 
-def _spread_frames(footage: PathLike, on_step: OnStep) -> Iterator[Pixels]:
+def _spread_frames(footage: PathLike, on_step: OnStep) -> Iterator[UInt8Array]:
     sources, _ = find_sources([footage])
     total, size = sum(source.count_frames() for source in sources), None
     frames = (frame for source in sources for frame in source.frames())
@@ -73,7 +73,7 @@ def _spread_frames(footage: PathLike, on_step: OnStep) -> Iterator[Pixels]:
             on_step(min(1, i / total), f"{i}/{total} frames")
 
 
-def _fixed_edges(frames: list[Pixels]) -> np.ndarray:
+def _fixed_edges(frames: list[UInt8Array]) -> np.ndarray:
     """Edges that move cancel out in the mean of their gradients, and not in that of their sizes."""
     slopes, sizes = np.zeros((2, *frames[0].shape[:2])), np.zeros(frames[0].shape[:2])
     for frame in frames:
@@ -84,7 +84,7 @@ def _fixed_edges(frames: list[Pixels]) -> np.ndarray:
     return (kept > STEADY * sizes) & (kept > LEAST_EDGE / 2 * len(frames))
 
 
-def _hull_of(fixed: np.ndarray, solid: np.ndarray, water: np.ndarray) -> Pixels:
+def _hull_of(fixed: np.ndarray, solid: np.ndarray, water: np.ndarray) -> UInt8Array:
     """What is solid or fixed, nearer than the water's far edge, and joined to the frame's edge."""
     if not water.any():
         raise InputError("the clip shows no water")

@@ -6,20 +6,22 @@ import cv2
 import numpy as np
 
 from usvs_ext.data.samples import Labelled
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 from usvs_ext.preparing.similarity import outline_of, ssim
 
 LEAK_SSIM = 0.95
 CANDIDATES = 3
 
 
-def miniature(sample: Labelled) -> Pixels:
+def miniature(sample: Labelled) -> UInt8Array:
     """What is kept of each frame to compare it by."""
     grey = cv2.cvtColor(sample.picture, cv2.COLOR_RGB2GRAY)
     return np.asarray(cv2.resize(grey, (96, 72), interpolation=cv2.INTER_AREA))
 
 
-def find_leaks(ours: Sequence[Pixels], theirs: Sequence[Pixels]) -> Iterator[tuple[int, int]]:
+def find_leaks(
+    ours: Sequence[UInt8Array], theirs: Sequence[UInt8Array]
+) -> Iterator[tuple[int, int]]:
     """Pairs of places: each miniature of ``ours`` that has a near duplicate, and that duplicate."""
     if not ours or not theirs:
         return

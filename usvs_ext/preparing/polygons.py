@@ -9,7 +9,7 @@ from PIL import Image
 
 from usvs_ext.core.model_info import ClassInfo
 from usvs_ext.data.formats.labelme import Shape, draw_shape
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 
 TOLERANCE = 1 / 500
 """How far an outline may stray, as a share of the frame's diagonal."""
@@ -17,7 +17,7 @@ SPECK_SHARE = 2e-4
 """A region smaller than this is left out, unless it is an obstacle."""
 
 
-def mask_to_shapes(mask: Pixels, classes: Sequence[ClassInfo]) -> list[Shape]:
+def mask_to_shapes(mask: UInt8Array, classes: Sequence[ClassInfo]) -> list[Shape]:
     """Shapes that give the mask back when drawn in order.
 
     The first fills the frame, so that no sliver is left unlabelled. Labelme's polygons have no

@@ -16,7 +16,7 @@ from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.data.formats.labelme import LabelmeFile, model_labelled_text
 from usvs_ext.inference.result import Result
 from usvs_ext.inference.segmenter import Segmenter
-from usvs_ext.media.pictures import PICTURE_SUFFIXES, Pixels
+from usvs_ext.media.pictures import PICTURE_SUFFIXES, UInt8Array
 from usvs_ext.preparing.polygons import mask_to_shapes
 from usvs_ext.preparing.second_opinion import Opinion, with_second_opinion
 
@@ -81,7 +81,9 @@ def prelabel(
     return done
 
 
-def first_labels(result: Result, info: ModelInfo, teacher: Opinion | None) -> tuple[Pixels, float]:
+def first_labels(
+    result: Result, info: ModelInfo, teacher: Opinion | None
+) -> tuple[UInt8Array, float]:
     """A usable frame's mask, and the share of it on which the model is likely to be wrong."""
     assert result.chances is not None
     if teacher is None:
@@ -90,7 +92,7 @@ def first_labels(result: Result, info: ModelInfo, teacher: Opinion | None) -> tu
     return mask, float(((mask != result.mask) | (mask == UNKNOWN)).mean())
 
 
-def _uncertainty(probabilities: NDArray[np.float32], mask: Pixels) -> float:
+def _uncertainty(probabilities: NDArray[np.float32], mask: UInt8Array) -> float:
     """The mean chance of another class, and 1 where the network can't see."""
     unknown = float((mask == UNKNOWN).mean())
     return unknown + (1 - unknown) * (1 - float(probabilities.max(0).mean()))

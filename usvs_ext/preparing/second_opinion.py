@@ -11,16 +11,16 @@ from usvs_ext.core.model_info import MARITIME_CLASSES, UNKNOWN, ModelInfo
 from usvs_ext.inference import stages
 from usvs_ext.inference.result import Result
 from usvs_ext.media.masks import with_role
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 
-Opinion = Callable[[Pixels], NDArray[np.float32]]
+Opinion = Callable[[UInt8Array], NDArray[np.float32]]
 """From a picture to the (3, h, w) probabilities of ``MARITIME_CLASSES``, at any size."""
 SMALL = 0.002
 """The share of a frame under which a piece may be too small for the teacher to see."""
 LEAST_PROBABILITY = 1e-30
 
 
-def with_second_opinion(result: Result, info: ModelInfo, opinion: Opinion) -> Pixels:
+def with_second_opinion(result: Result, info: ModelInfo, opinion: Opinion) -> UInt8Array:
     """Each role gets the mean of both probabilities, and the model shares it among its classes.
 
     The model's small obstacles stay, as a false one is easier to rub out than a lost one to notice.

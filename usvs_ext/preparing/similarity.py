@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 
 WINDOW = (7, 7)
 SPOT_REACH, SPOT_CONTRAST = 9, 30
 
 
-def ssim(a: Pixels, b: Pixels) -> float:
+def ssim(a: UInt8Array, b: UInt8Array) -> float:
     """The structural similarity of two grey pictures, as scikit-image gives it by default."""
     if min(a.shape) < WINDOW[0]:
         return float(np.array_equal(a, b))
@@ -31,7 +31,7 @@ def ssim(a: Pixels, b: Pixels) -> float:
     return min(1, score)  # rounding can take equal pictures past it
 
 
-def outline_of(grey: Pixels) -> NDArray[np.float32]:
+def outline_of(grey: UInt8Array) -> NDArray[np.float32]:
     """A few values by which to look up the most alike of many pictures."""
     return cv2.resize(grey, (16, 12), interpolation=cv2.INTER_AREA).ravel().astype(np.float32)
 
@@ -39,7 +39,7 @@ def outline_of(grey: Pixels) -> NDArray[np.float32]:
 class SmallFrame:
     """A frame at the small size at which frames are compared."""
 
-    def __init__(self, rgb: Pixels) -> None:
+    def __init__(self, rgb: UInt8Array) -> None:
         self.rgb = rgb
         grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
         half = [max(1, side // 2) for side in grey.shape[::-1]]

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from usvs_ext.core.errors import InputError, first_line
 from usvs_ext.core.model_info import BUNDLED_MODEL, MARITIME_CLASSES, ModelInfo
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 
 BACKBONE = "vit_base_patch14_reg4_dinov2.lvd142m"
 PATCH, WIDTH, HIDDEN = 14, 768, 48
@@ -36,7 +36,7 @@ def _backbone() -> nn.Module:
 
 
 @torch.no_grad()
-def patch_features(picture: Pixels, patches: int) -> Tensor:
+def patch_features(picture: UInt8Array, patches: int) -> Tensor:
     """(h, w, WIDTH), for about so many patches."""
     scale = math.sqrt(patches / math.prod(picture.shape[:2]))
     rows, columns = (max(1, round(side * scale)) for side in picture.shape[:2])
@@ -73,5 +73,5 @@ class Teacher:
         self._head = new_head().eval()
         self._head.load_state_dict(load_file(HEAD_FILE))
 
-    def __call__(self, picture: Pixels) -> NDArray[np.float32]:
+    def __call__(self, picture: UInt8Array) -> NDArray[np.float32]:
         return probabilities_of(self._head, patch_features(picture, PATCHES))

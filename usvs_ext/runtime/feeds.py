@@ -12,7 +12,7 @@ from usvs_ext.core.files import PathLike
 from usvs_ext.core.frame import STALE_SECONDS, Frame, Gap, Tilt
 from usvs_ext.media.connecting import Connection
 from usvs_ext.media.live import LiveSource
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 from usvs_ext.media.sources import Source
 from usvs_ext.runtime.update import Origin
 
@@ -43,7 +43,7 @@ def _read(found: Sequence[Source]) -> Feed:
             yield origin, Gap("error", str(error))
 
 
-def _at_hand(pixels: Pixels) -> Callable[[], Pixels]:
+def _at_hand(pixels: UInt8Array) -> Callable[[], UInt8Array]:
     return lambda: pixels
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from usvs_ext.core.model_info import UNKNOWN
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 
 MAX_ROLL_DEGREES = 20
 ZOOM_RANGE = (0.9, 1.35)
@@ -16,12 +16,12 @@ CLOSE_UP, SQUEEZE = 2.2, 0.5
 
 
 def change_view(
-    picture: Pixels,
-    mask: Pixels,
+    picture: UInt8Array,
+    mask: UInt8Array,
     size: tuple[int, int],
     rng: np.random.Generator,
     strong: bool = True,
-) -> tuple[Pixels, Pixels]:
+) -> tuple[UInt8Array, UInt8Array]:
     """Resize to ``size`` with a random flip, and if ``strong`` a roll, zoom and shift."""
     height, width = size
     if picture.shape[0] > 2 * height:  # warping alone would alias
@@ -36,7 +36,7 @@ def change_view(
     room = abs(zoom - 1) / 2 * np.array([width, height])
     centre = np.array([width - 1, height - 1]) / 2 + rng.uniform(-1, 1, 2) * room
 
-    def warp(source: Pixels, flags: int) -> Pixels:
+    def warp(source: UInt8Array, flags: int) -> UInt8Array:
         extent = np.array(source.shape[1::-1])
         linear = turn * ([width, height] / extent)
         matrix = np.column_stack([linear, centre - linear @ (extent - 1) / 2])
@@ -57,7 +57,7 @@ def change_view(
 
 
 def change_light(
-    picture: Pixels, rng: np.random.Generator, strong: bool = True
+    picture: UInt8Array, rng: np.random.Generator, strong: bool = True
 ) -> NDArray[np.float32]:
     """Random exposure and colour, and if ``strong`` a camera's and the weather's faults.
 

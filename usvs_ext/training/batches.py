@@ -14,7 +14,7 @@ from usvs_ext.core.model_info import MARITIME_CLASSES, UNKNOWN
 from usvs_ext.data.labels import Labels
 from usvs_ext.data.samples import Labelled, Sample
 from usvs_ext.data.synthetic.compositing import restage
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 from usvs_ext.training.augment import change_light, change_view
 from usvs_ext.training.blinding import BLIND, blind
 from usvs_ext.training.checkpoint import Run
@@ -39,9 +39,9 @@ class Pictures:
 
     samples: Sequence[Sample]
     labels: Labels
-    complete: Callable[[Sample, Labelled], Pixels] | None = None
+    complete: Callable[[Sample, Labelled], UInt8Array] | None = None
 
-    def read(self, index: int) -> tuple[Pixels, Pixels]:
+    def read(self, index: int) -> tuple[UInt8Array, UInt8Array]:
         read = self.samples[index].read(self.labels)
         mask = self.complete(self.samples[index], read) if self.complete else read.mask
         return read.picture, mask

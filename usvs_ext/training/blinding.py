@@ -12,7 +12,7 @@ from usvs_ext.core.model_info import ClassInfo
 from usvs_ext.data.synthetic.noise import Field, flat_noise
 from usvs_ext.data.synthetic.sprites import log_uniform
 from usvs_ext.media.masks import with_role
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 
 SEEN, EITHER, BLIND = 0.0, 0.5, 1.0
 """A pixel's blindness. Between a view that will do and one that won't, neither answer is taught."""
@@ -32,7 +32,7 @@ Spoiled = tuple[NDArray[Any], NDArray[Any] | float]
 
 
 def blind(
-    picture: Field, mask: Pixels, classes: Sequence[ClassInfo], rng: Generator
+    picture: Field, mask: UInt8Array, classes: Sequence[ClassInfo], rng: Generator
 ) -> tuple[Field, Field]:
     """A picture with values in 0–1, most often as it was, and each pixel's blindness."""
     if rng.random() < SPOILED:

@@ -15,7 +15,7 @@ from usvs_ext.data.labels import named_classes
 from usvs_ext.data.samples import Labelled
 from usvs_ext.evaluation.obstacles import grow
 from usvs_ext.media.masks import with_role
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 from usvs_ext.training.holding import ANY_OBSTACLE
 
 SMALL = 0.001
@@ -51,9 +51,9 @@ def complete(
     sample: Labelled,
     own: Sequence[ClassInfo],
     trained: Sequence[ClassInfo],
-    seen: Pixels,
+    seen: UInt8Array,
     known: Sequence[ClassInfo],
-) -> Pixels:
+) -> UInt8Array:
     """The sample's mask in the ``trained`` classes. ``seen`` is the model's, in its ``known``."""
     mask, seen = (
         renamed(m, classes, trained) for m, classes in ((sample.mask, own), (seen, known))
@@ -72,7 +72,9 @@ def complete(
     return mask
 
 
-def renamed(mask: Pixels, classes: Sequence[ClassInfo], trained: Sequence[ClassInfo]) -> Pixels:
+def renamed(
+    mask: UInt8Array, classes: Sequence[ClassInfo], trained: Sequence[ClassInfo]
+) -> UInt8Array:
     """Each class becomes its namesake, or else the first of its role."""
     table = np.full(256, UNKNOWN, np.uint8)
     for i, c in enumerate(classes):
@@ -81,7 +83,7 @@ def renamed(mask: Pixels, classes: Sequence[ClassInfo], trained: Sequence[ClassI
     return np.asarray(cv2.LUT(mask, table), np.uint8)
 
 
-def _fill_unlabelled(mask: Pixels, seen: Pixels, classes: Sequence[ClassInfo]) -> None:
+def _fill_unlabelled(mask: UInt8Array, seen: UInt8Array, classes: Sequence[ClassInfo]) -> None:
     """Left with no label, a deck or a shore would drift towards water. Thin rims stay ignored."""
     square = np.ones((WIDEST_RIM + 1,) * 2, np.uint8)
     is_blank = cv2.morphologyEx((mask == UNKNOWN).view(np.uint8), cv2.MORPH_OPEN, square) > 0
@@ -92,14 +94,14 @@ def _fill_unlabelled(mask: Pixels, seen: Pixels, classes: Sequence[ClassInfo]) -
     mask[is_obstacle] = ANY_OBSTACLE if has_kinds else seen[is_obstacle]
 
 
-def _small_pieces(region: Pixels) -> Pixels:
+def _small_pieces(region: UInt8Array) -> UInt8Array:
     _, pieces, stats, _ = cv2.connectedComponentsWithStats(region)
     return region & (stats[:, cv2.CC_STAT_AREA] < SMALL * region.size)[np.asarray(pieces, np.int32)]
 
 
 def _from_boxes(
-    outlines: Pixels, boxes: Boxes, seen: Pixels, classes: Sequence[ClassInfo]
-) -> Pixels:
+    outlines: UInt8Array, boxes: Boxes, seen: UInt8Array, classes: Sequence[ClassInfo]
+) -> UInt8Array:
     """Outside the boxes the model's view stands. Inside, all but its obstacles are in doubt."""
     mask, is_obstacle = seen.copy(), with_role(seen, classes, "obstacle") > 0
     obstacle = next(i for i, c in enumerate(classes) if c.role == "obstacle")

@@ -8,7 +8,7 @@ from usvs_ext.core.model_info import MARITIME_CLASSES
 from usvs_ext.data.scenes import draw_scene
 from usvs_ext.data.synthetic.compositing import Stage, restage
 from usvs_ext.data.synthetic.sprites import draw_buoy, draw_shore_face
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 
 SIZE, BUOYS_A_SEA, BUOY_WIDTHS = (384, 512), 14, (0.008, 0.03)
 CLEAR_OF_THE_SHORE = 0.03, 0.35
@@ -19,7 +19,7 @@ CHECKED, REHEARSED = range(12), range(100, 148)
 
 
 @functools.cache
-def drawn_view(seed: int) -> tuple[Pixels, Pixels]:
+def drawn_view(seed: int) -> tuple[UInt8Array, UInt8Array]:
     """A picture and its mask in ``MARITIME_CLASSES``: a sea with buoys, or now and then a wall."""
     rng = np.random.default_rng(seed)
     if seed % WALL_EVERY == 0:

@@ -22,7 +22,7 @@ from usvs_ext.data.samples import Labelled, Sample
 from usvs_ext.evaluation.matching import match_classes
 from usvs_ext.evaluation.scores import Scores, Truth
 from usvs_ext.inference import stages
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 from usvs_ext.models import Network, load_model, read_model_info
 from usvs_ext.training.completion import complete
 from usvs_ext.training.drawn_views import CHECKED, drawn_view
@@ -99,7 +99,7 @@ class Completer:
     labels: Labels
     trained: Sequence[ClassInfo]
     known: Sequence[ClassInfo]
-    seen: dict[Sample, Pixels]
+    seen: dict[Sample, UInt8Array]
 
     @classmethod
     def by(
@@ -110,5 +110,5 @@ class Completer:
         seen = {sample: mask_of(sample.read(labels).picture) for sample in samples}
         return cls(labels, info.classes, known.classes, seen)
 
-    def __call__(self, sample: Sample, read: Labelled) -> Pixels:
+    def __call__(self, sample: Sample, read: Labelled) -> UInt8Array:
         return complete(read, self.labels.classes, self.trained, self.seen[sample], self.known)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from usvs_ext.core.model_info import UNKNOWN, ClassInfo
 from usvs_ext.media.masks import with_role
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 from usvs_ext.training.blinding import EITHER
 
 SMALL_SHARE = 0.025
@@ -24,7 +24,7 @@ SOFTENING = 2
 BLINDNESS_WEIGHT = 1.5
 
 
-def obstacle_weights(mask: Pixels, classes: Sequence[ClassInfo]) -> NDArray[np.float32]:
+def obstacle_weights(mask: UInt8Array, classes: Sequence[ClassInfo]) -> NDArray[np.float32]:
     """Each pixel's weight: high on a small obstacle in the water, and raised away from edges.
 
     The first finds buoys, and the second keeps reflections and white hulls from changing sides.

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from usvs_ext.data.dataset import Dataset
 from usvs_ext.data.samples import Labelled, Sample
 from usvs_ext.media.masks import with_role
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 from usvs_ext.training.losses import OPEN_WATER_WEIGHT, obstacle_weights
 
 LEAST_NOVELTY = 0.25
@@ -21,7 +21,7 @@ def sample_weights(dataset: Dataset, samples: Sequence[Sample]) -> SampleWeights
     """Each sample's weight. Only neighbours are compared, as frames are named in order."""
     classes = dataset.labels.classes
 
-    def look(sample: Labelled) -> tuple[Pixels, float]:
+    def look(sample: Labelled) -> tuple[UInt8Array, float]:
         has_small = obstacle_weights(sample.mask, classes).max() > OPEN_WATER_WEIGHT
         crowding = min(0.3, with_role(sample.mask, classes, "obstacle").mean())
         tiny = cv2.resize(sample.picture, (16, 16), interpolation=cv2.INTER_AREA)

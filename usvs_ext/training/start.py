@@ -10,7 +10,7 @@ import torch
 
 from usvs_ext.core.errors import InputError
 from usvs_ext.core.model_info import NAMED_MODELS, ClassInfo, ModelInfo, find_model
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 from usvs_ext.models import Network, create_model, load_model, read_model_info
 from usvs_ext.models.inputs import Preparation
 from usvs_ext.training.pruning import prune_into
@@ -100,7 +100,7 @@ def settle(recipe: Recipe, sizes: Sequence[tuple[int, ...]]) -> Recipe:
 
 
 def first_model(
-    recipe: Recipe, classes: tuple[ClassInfo, ...], data_name: str, pictures: Iterable[Pixels]
+    recipe: Recipe, classes: tuple[ClassInfo, ...], data_name: str, pictures: Iterable[UInt8Array]
 ) -> tuple[Network, ModelInfo]:
     """The network with its starting weights, and what its file will say.
 

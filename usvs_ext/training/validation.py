@@ -16,7 +16,7 @@ from usvs_ext.evaluation.confusion import Confusion
 from usvs_ext.evaluation.matching import match_classes
 from usvs_ext.inference import stages
 from usvs_ext.media.masks import with_role
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 from usvs_ext.media.sheets import thumbnail, tint
 from usvs_ext.models import Network, fold_for_inference
 from usvs_ext.models.inputs import Preparation
@@ -26,19 +26,21 @@ SHOWN = 6
 Row = dict[str, float]
 
 
-def logits_by(model: Network, info: ModelInfo) -> Callable[[Pixels], NDArray[np.float32]]:
+def logits_by(model: Network, info: ModelInfo) -> Callable[[UInt8Array], NDArray[np.float32]]:
     """From a picture to its logits at the network's stride."""
     device = next(model.parameters()).device
     folded, prepare = fold_for_inference(model), Preparation(info).to(device)
 
     @torch.no_grad()
-    def logits_of(picture: Pixels) -> NDArray[np.float32]:
+    def logits_of(picture: UInt8Array) -> NDArray[np.float32]:
         return folded.scores(prepare(torch.from_numpy(picture).to(device)))[0].cpu().numpy()
 
     return logits_of
 
 
-def masks_by(model: Network, info: ModelInfo, coarse: bool = False) -> Callable[[Pixels], Pixels]:
+def masks_by(
+    model: Network, info: ModelInfo, coarse: bool = False
+) -> Callable[[UInt8Array], UInt8Array]:
     """From a picture to its mask before recolouring: if ``coarse``, at half the input's size."""
     logits_of = logits_by(model, info)
     small = np.empty((info.size[0] // 2, info.size[1] // 2, 0), np.uint8)

@@ -14,7 +14,7 @@ from usvs_ext.core.model_info import UNKNOWN
 from usvs_ext.data.formats.class_lists import IGNORE_LABEL, IGNORED_NAMES
 from usvs_ext.data.formats.labelme import MAX_COORDINATE, with_the_rest
 from usvs_ext.data.labels import Labels
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +50,7 @@ def box_round(numbers: Sequence[float]) -> tuple[float, ...]:
 
 def draw_objects(
     annotated: Annotated, size: tuple[int, ...], labels: Labels
-) -> tuple[Pixels, Boxes | None]:
+) -> tuple[UInt8Array, Boxes | None]:
     """In a set of objects alone, a mask of their outlines and their boxes. Else only a mask."""
     scale = np.array(size[::-1]) if annotated.size == (1, 1) else np.ones(2)
     if annotated.size not in (None, (1, 1), size[::-1]):

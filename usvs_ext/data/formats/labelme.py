@@ -23,7 +23,7 @@ from usvs_ext.data.formats.class_lists import IGNORE_LABEL, IGNORED_NAMES
 from usvs_ext.data.labels import Labels, named_classes, plain_name, role_of
 from usvs_ext.media.pictures import (
     PICTURE_SUFFIXES,
-    Pixels,
+    UInt8Array,
     check_size,
     decode_picture,
     read_picture,
@@ -90,7 +90,7 @@ class LabelmeFile:
             )
         return named or beside
 
-    def picture(self) -> Pixels:
+    def picture(self) -> UInt8Array:
         """The upright picture, from its own file or else from the copy inside this one."""
         if path := self.picture_path():
             return read_picture(path)
@@ -103,7 +103,7 @@ class LabelmeFile:
         except (ValueError, TypeError) as error:
             raise InputError(f"{self.path}: the picture inside it is damaged") from error
 
-    def mask(self, size: tuple[int, ...], classes: Sequence[ClassInfo]) -> Pixels:
+    def mask(self, size: tuple[int, ...], classes: Sequence[ClassInfo]) -> UInt8Array:
         """The shapes in order, and then the rest."""
         self._check_size(size)
         ids = dict.fromkeys([IGNORE_LABEL, *IGNORED_NAMES, BACKGROUND], UNKNOWN) | {
@@ -149,7 +149,9 @@ class LabelmeFile:
                 f"but its picture is {size[1]}x{size[0]}"
             )
 
-    def _unbury(self, mask: Pixels, ids: Mapping[str, int], classes: Sequence[ClassInfo]) -> None:
+    def _unbury(
+        self, mask: UInt8Array, ids: Mapping[str, int], classes: Sequence[ClassInfo]
+    ) -> None:
         """Paint again each obstacle that later water or sky has covered whole."""
         open_ids = [i for i, c in enumerate(classes) if c.role in ("water", "sky")]
         own = [(shape, ids[plain_name(shape["label"])]) for shape in self.document["shapes"]]
@@ -196,7 +198,9 @@ def labels_of(names: set[str]) -> Labels:
     return Labels.in_order(named_classes([*first, *sorted(names - {*first}), *last]))
 
 
-def with_the_rest(mask: Pixels, is_bare: np.ndarray, classes: Sequence[ClassInfo]) -> Pixels:
+def with_the_rest(
+    mask: UInt8Array, is_bare: np.ndarray, classes: Sequence[ClassInfo]
+) -> UInt8Array:
     """Gives what no shape covers its class, by this picture's own shapes alone.
 
     That is ``_background_``, or beside water ``obstacle``. Where sky is drawn too, slivers are
@@ -213,7 +217,7 @@ def with_the_rest(mask: Pixels, is_bare: np.ndarray, classes: Sequence[ClassInfo
 
 def draw_shapes(
     shapes: Sequence[Shape], size: tuple[int, ...], ids: Mapping[str, int], rest: int
-) -> Pixels:
+) -> UInt8Array:
     """Paint each shape's id over those before it."""
     canvas = Image.new("L", (size[1], size[0]), rest)
     for shape in shapes:

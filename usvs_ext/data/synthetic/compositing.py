@@ -22,15 +22,15 @@ from usvs_ext.data.synthetic.sprites import (
     log_uniform,
 )
 from usvs_ext.media.masks import with_role
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 
 LEAST_WATER = 0.1
 WATER_COLORS = ((20, 70, 115), (25, 125, 125), (55, 70, 40), (95, 85, 60), (18, 28, 36))
 
 
 def restage(
-    picture: Pixels, mask: Pixels, classes: Sequence[ClassInfo], rng: Generator
-) -> tuple[Pixels, Pixels]:
+    picture: UInt8Array, mask: UInt8Array, classes: Sequence[ClassInfo], rng: Generator
+) -> tuple[UInt8Array, UInt8Array]:
     """A changed copy of both. Obstacles are drawn only if one class alone has that role."""
     if with_role(mask, classes, "water").mean() < LEAST_WATER:
         return picture, mask
@@ -75,7 +75,7 @@ class Stage:
     """A picture and its mask, as they are drawn on."""
 
     def __init__(
-        self, picture: Pixels, mask: Pixels, classes: Sequence[ClassInfo], rng: Generator
+        self, picture: UInt8Array, mask: UInt8Array, classes: Sequence[ClassInfo], rng: Generator
     ) -> None:
         self.rng, (self.height, self.width) = rng, mask.shape
         self.color, self.mask = picture.astype(np.float32), mask.copy()
@@ -136,11 +136,14 @@ class Stage:
         rough = log_uniform(rng, 0.025, 1.2)
         sway = np.roll(waves, 3, 0) * below * min(rough, 0.1) * 0.4
         rows = self.line - 1 - np.abs(below * rng.uniform(0.8, 1.1) * (1 + rough * waves))
-        seen = cv2.remap(self.color, x + sway, rows, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
-        seen = seen * rng.uniform(0.55, 1)
+        seen = self.colors_at(x + sway, rows) * rng.uniform(0.55, 1)
         facing = rng.uniform(0.4, 1) - below * (rng.uniform(0, 0.8) / self.height)
         share = (facing + waves * rng.uniform(0, 0.05 + 0.3 * rough)).clip(0, 1)
         blend(self.color[sea], seen, share * cv2.blur(self.water[sea].astype(np.float32), (3, 3)))
+
+    def colors_at(self, x: Field, y: Field) -> NDArray[Any]:
+        """What a reflection shows of these places, which may lie above the frame."""
+        return cv2.remap(self.color, x, y, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
 
     def glints(self) -> None:
         """Scatter sparks of sun over a patch of water."""
@@ -152,7 +155,7 @@ class Stage:
         glow = ((sparks - rng.uniform(0.5, 1.8)) * 3).clip(0, 1) * self.water[sea]
         blend(self.color[sea], np.full_like(self.color[sea], 255), glow)
 
-    def float(self, sprite: Pixels, label: int, near: bool = False) -> None:
+    def float(self, sprite: UInt8Array, label: int, near: bool = False) -> None:
         """Stand a sprite on the water, with its reflection. Small things tend to be far.
 
         A ``near`` one may stand below the frame's bottom.

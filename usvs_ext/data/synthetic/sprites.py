@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from usvs_ext.data.synthetic.noise import Field, flat_noise
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 
 GREENS = ((30, 120, 70), (25, 95, 65), (45, 150, 95))
 """Half of all channel marks are green, and they are the ones that look most like water."""
@@ -54,7 +54,7 @@ class _Sprite:
         rows = self.pixels[int(top * self.extent[1]) : math.ceil(bottom * self.extent[1])]
         rows[rows[..., 3] > 0, :3] = color
 
-    def finished(self) -> Pixels:
+    def finished(self) -> UInt8Array:
         shape = self.pixels.shape[:2]
         shade = flat_noise(self.rng, shape, shape, 4, 0.5) * self.rng.uniform(0.02, 0.16)
         self.pixels[..., :3] = (self.pixels[..., :3] * (0.95 + shade[..., None])).clip(0, 255)
@@ -62,7 +62,7 @@ class _Sprite:
         return np.asarray(shrunk, np.uint8)[:, :: self.rng.choice([-1, 1])]
 
 
-def draw_buoy(rng: Generator, width: int) -> Pixels:
+def draw_buoy(rng: Generator, width: int) -> UInt8Array:
     """A ball, cone, can or spar, or a low lump such as a log or a swimmer."""
     sprite = _Sprite(rng, max(2, round(width * log_uniform(rng, 0.45, 3))), width)
     if rng.random() < 0.5:
@@ -80,7 +80,7 @@ def draw_buoy(rng: Generator, width: int) -> Pixels:
     return sprite.finished()
 
 
-def draw_boat(rng: Generator, width: int) -> Pixels:
+def draw_boat(rng: Generator, width: int) -> UInt8Array:
     """A hull, most often plain white, with cabins, windows, fenders and poles."""
     sprite = _Sprite(rng, max(3, round(width * log_uniform(rng, 0.25, 0.9))), width)
     deck, hull = rng.uniform(0.3, 0.75), paint(rng, 0.75)
@@ -108,7 +108,7 @@ def draw_boat(rng: Generator, width: int) -> Pixels:
     return sprite.finished()
 
 
-def draw_post(rng: Generator, width: int, height: int) -> Pixels:
+def draw_post(rng: Generator, width: int, height: int) -> UInt8Array:
     """A pile or a pier's end: weathered, and lit from one side."""
     size, base = (height, width), POSTS[rng.integers(len(POSTS))]
     grain = flat_noise(rng, size, (width * log_uniform(rng, 1, 8), width), 5, rng.uniform(0.5, 0.9))

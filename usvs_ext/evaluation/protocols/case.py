@@ -17,7 +17,7 @@ from usvs_ext.core.errors import DAMAGE, InputError
 from usvs_ext.core.files import check_file_size
 from usvs_ext.evaluation.percentages import percent
 from usvs_ext.media.masks import open_mask
-from usvs_ext.media.pictures import Pixels, read_picture
+from usvs_ext.media.pictures import UInt8Array, read_picture
 
 OBSTACLE, WATER, SKY = range(3)
 """The ids of the masks that are counted. What a model can't see is given as obstacle."""
@@ -34,8 +34,8 @@ class Case:
     """One frame of a benchmark. ``name`` is its mask's path, less the suffix."""
 
     name: str
-    picture: Callable[[], Pixels]
-    count: Callable[[Pixels], Counts]
+    picture: Callable[[], UInt8Array]
+    count: Callable[[UInt8Array], Counts]
 
 
 class Protocol(typing.Protocol):
@@ -48,7 +48,9 @@ class Protocol(typing.Protocol):
     def summary(self, counts: Counts) -> Summary: ...
 
 
-def at_size(size: tuple[int, int], path: Path, read: Callable[[], Pixels] | None = None) -> Pixels:
+def at_size(
+    size: tuple[int, int], path: Path, read: Callable[[], UInt8Array] | None = None
+) -> UInt8Array:
     """The picture of ``path``, if it has the (height, width) that its truth is for."""
     picture = read() if read else read_picture(path)
     if picture.shape[:2] != size:

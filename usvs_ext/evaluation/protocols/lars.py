@@ -7,7 +7,7 @@ import numpy as np
 from usvs_ext.evaluation.obstacles import count_blobs, grow, open_water
 from usvs_ext.evaluation.percentages import percent, rounded
 from usvs_ext.evaluation.protocols.case import Counts, Summary, detection_scores
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 
 STATIC, DYNAMIC = 1, (11, 12, 13, 14, 15, 16, 17, 19)
 """Categories, in a panoptic mask's red channel."""
@@ -16,7 +16,9 @@ WATER_MARGIN, OBSTACLE_REACH, EDGE_REACH = 10, 3, 5
 """In pixels."""
 
 
-def count(panoptic: Pixels, water: Pixels, claimed: Pixels, right: Pixels) -> Counts:
+def count(
+    panoptic: UInt8Array, water: UInt8Array, claimed: UInt8Array, right: UInt8Array
+) -> Counts:
     """Each is 1 on true ``water``, where obstacle is ``claimed``, or where a class is ``right``."""
     static = (panoptic[..., 0] == STATIC).view(np.uint8)
     dynamic = np.isin(panoptic[..., 0], DYNAMIC)

@@ -24,7 +24,7 @@ from usvs_ext.evaluation.protocols.case import (
     read_region,
     reading,
 )
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 from usvs_ext.navigation.lens import Points
 
 NAME = "MODD2"
@@ -80,7 +80,7 @@ def read_truth(path: Path, own_boat: Path | None = None) -> Truth:
     return Truth(edge[edge[:, 0].argsort()] - 1, corners, own_boat)
 
 
-def count(truth: Truth, mask: Pixels) -> Counts:
+def count(truth: Truth, mask: UInt8Array) -> Counts:
     if truth.own_boat:
         mask = np.where(read_region(truth.own_boat, mask.shape), np.uint8(WATER), mask)
     height, width = mask.shape
@@ -98,7 +98,7 @@ def count(truth: Truth, mask: Pixels) -> Counts:
     return counts
 
 
-def _sea_and_holes(mask: Pixels) -> tuple[np.ndarray, Boxes]:
+def _sea_and_holes(mask: UInt8Array) -> tuple[np.ndarray, Boxes]:
     """The largest piece of water, with its holes filled, and the boxes of those with obstacle."""
     labels, _, sizes = pieces_of(mask == WATER)
     is_sea = labels == (sizes.argmax() + 1 if len(sizes) else -1)

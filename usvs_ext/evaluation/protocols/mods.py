@@ -29,7 +29,7 @@ from usvs_ext.evaluation.protocols.case import (
     read_region,
     reading,
 )
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 from usvs_ext.navigation.camera import Camera
 from usvs_ext.navigation.lens import Lens, Points
 
@@ -121,7 +121,7 @@ def _read_lens(path: Path) -> Lens:
         raise InputError(f"{path} has no camera M1 and D1") from error
 
 
-def count(truth: Truth, mask: Pixels) -> Counts:
+def count(truth: Truth, mask: UInt8Array) -> Counts:
     claimed, boxes = _claimed(truth, mask), clipped(truth.boxes, mask.shape)
     edge = _edge_rows(truth.edges, mask.shape)
     counted = boxes[areas(boxes) >= LEAST_AREA]
@@ -137,7 +137,7 @@ def count(truth: Truth, mask: Pixels) -> Counts:
     return counts
 
 
-def _claimed(truth: Truth, mask: Pixels) -> np.ndarray:
+def _claimed(truth: Truth, mask: UInt8Array) -> np.ndarray:
     """The predicted obstacles, less what is ignored and what is too small."""
     claimed = mask == OBSTACLE
     for box in clipped(truth.ignored + IGNORED_MARGIN * np.array([-1, -1, 1, 1]), mask.shape):

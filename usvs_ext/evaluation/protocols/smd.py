@@ -29,7 +29,7 @@ from usvs_ext.evaluation.protocols.case import (
     read_mat,
     reading,
 )
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 from usvs_ext.media.video import read_video
 from usvs_ext.navigation.lens import Points
 
@@ -98,7 +98,7 @@ def _horizon(row: dict[str, Any]) -> Points | None:
     return np.array([x - 1, y - 1, -normal_x / normal_y])
 
 
-def count(boxes: Boxes | None, horizon: Points | None, mask: Pixels) -> Counts:
+def count(boxes: Boxes | None, horizon: Points | None, mask: UInt8Array) -> Counts:
     counts = Counter[str]()
     if boxes is not None:
         boxes = clipped(boxes, mask.shape)
@@ -110,7 +110,7 @@ def count(boxes: Boxes | None, horizon: Points | None, mask: Pixels) -> Counts:
     return counts
 
 
-def _count_edge(horizon: Points, boxes: Boxes | None, mask: Pixels) -> Counts:
+def _count_edge(horizon: Points, boxes: Boxes | None, mask: UInt8Array) -> Counts:
     """How far the water's top is from the horizon, in the columns where no box hides that."""
     (height, width), (x, y, slope) = mask.shape, horizon
     true_rows = y + slope * (np.arange(width) - x)

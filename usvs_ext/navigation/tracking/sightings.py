@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 from usvs_ext.navigation.lens import Points
 from usvs_ext.navigation.obstacles import Obstacle
 from usvs_ext.navigation.water import Rows
@@ -20,7 +20,7 @@ MOST = 100
 """Only the largest are followed. The rest still end their beams."""
 
 
-def things_afloat(pieces: Sequence[Obstacle], obstacle: Pixels, edge: Rows) -> Points:
+def things_afloat(pieces: Sequence[Obstacle], obstacle: UInt8Array, edge: Rows) -> Points:
     """Their (N, 4) boxes, as left, top, right and bottom. ``pieces`` come largest first."""
     standing = [p for p in pieces if p.waterline and p.area >= LEAST_AREA * obstacle.size]
     widest = WIDEST * obstacle.shape[1]
@@ -29,7 +29,7 @@ def things_afloat(pieces: Sequence[Obstacle], obstacle: Pixels, edge: Rows) -> P
     return np.array(apart + bumps, float).reshape(-1, 4)
 
 
-def _bumps(obstacle: Pixels, edge: Rows, apart: Sequence[tuple[int, ...]]) -> list[tuple]:
+def _bumps(obstacle: UInt8Array, edge: Rows, apart: Sequence[tuple[int, ...]]) -> list[tuple]:
     """Where the water's edge comes nearer for a short way, and not for a separate piece."""
     height, width = obstacle.shape
     columns, is_shore = np.arange(width), edge < height

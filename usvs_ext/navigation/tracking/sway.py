@@ -7,7 +7,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 from usvs_ext.navigation.camera import View
 from usvs_ext.navigation.lens import Points
 from usvs_ext.navigation.tracking.boxes import Sway
@@ -24,14 +24,14 @@ LEAST_TEXTURE = 2e-3
 class Moment:
     """What is kept of a frame, to compare the next with."""
 
-    image: Pixels
+    image: UInt8Array
     edge: Rows
     view: View | None
     heading: float | None
     """The boat's, in radians to port, if it was measured."""
 
     @cached_property
-    def grey(self) -> Pixels:
+    def grey(self) -> UInt8Array:
         step = max(1, self.image.shape[1] // (2 * SMALL_WIDTH))
         green = self.image[::step, ::step, 1]
         size = SMALL_WIDTH, max(1, round(SMALL_WIDTH * green.shape[0] / green.shape[1]))

@@ -11,7 +11,7 @@ from rclpy.node import Node
 from sensor_msgs.msg import Image, LaserScan
 from std_msgs.msg import Header, String
 
-from usvs_ext.media.pictures import Pixels
+from usvs_ext.media.pictures import UInt8Array
 from usvs_ext.runtime.sinks import Sink
 from usvs_ext.runtime.update import Update
 
@@ -67,7 +67,7 @@ class Publishers(Sink):
         self._diagnostics.publish(DiagnosticArray(header=header, status=[status]))
 
 
-def _image(pixels: Pixels, encoding: str, header: Header) -> Image:
+def _image(pixels: UInt8Array, encoding: str, header: Header) -> Image:
     height, width = pixels.shape[:2]
     data = array.array("B", np.ascontiguousarray(pixels).tobytes())  # which rclpy takes unchecked
     step = len(data) // height
