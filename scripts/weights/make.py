@@ -38,7 +38,7 @@ REAL = {"mastr": 1, "boats": 2, "open-sea": 0.7, "dry": 1.5, "surroundings": 2}
 SETS = {
     "small": Mix(range(8000), REAL, is_small=True),
     "whole": Mix(range(8000, 12_200), REAL | {"mastr": 2, "boats": 1, "surroundings": 1}, False),
-    "wide": Mix(range(12_200, 24_200), REAL | {"mastr": 3, "open-sea": 1, "dry": 2}, False),
+    "wide": Mix(range(12_200, 22_600), REAL | {"mastr": 3, "open-sea": 1, "dry": 2}, False),
 }
 STAGES = {
     # Most is learnt at half size, where a picture costs a third as much.

@@ -208,7 +208,7 @@ class Waterside(Stage):
         sea = self.color * tint * (1 + np.roll(swell, 6, 0)[..., None] * rng.uniform(0, 0.15))
         blend(self.color, sea, _soft(self.water))
         foam = ((swell - rng.uniform(0, 1.6)) * log_uniform(rng, 0.4, 2)).clip(0, 1) * self.water
-        white = rng.uniform(self.color.mean() + 30, 260) * np.sqrt(tint)
+        white = rng.uniform(min(self.color.mean() + 30, 255), 260) * np.sqrt(tint)
         blend(self.color, np.broadcast_to(white, self.color.shape), foam.astype(np.float32))
         self.color += (self.color.mean((0, 1)) - self.color) * rng.uniform(0, 0.5)
 

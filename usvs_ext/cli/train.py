@@ -65,6 +65,7 @@ def train(
     grow: Annotated[
         float | None, typer.Option(help="The share of the epochs in which pictures are smaller.")
     ] = None,
+    optimizer: Annotated[str | None, _one_of("optimizer")] = None,
     loss: Annotated[str | None, _one_of("loss")] = None,
     augmentation: Annotated[str | None, _one_of("augmentation")] = None,
     precision: Annotated[str | None, _one_of("precision")] = None,
@@ -94,6 +95,7 @@ def train(
         batch_size=batch_size,
         learning_rate=learning_rate,
         grow=grow,
+        optimizer=optimizer,
         loss=loss,
         augmentation=augmentation,
         precision=precision,

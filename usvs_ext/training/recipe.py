@@ -16,7 +16,7 @@ FADE_AT = 0.5
 TAUGHT_UNTIL = 0.1
 """The share of the epochs in which a compact network also learns from the one it came from."""
 CHOICES = {
-    "optimizer": ("adamw", "adam", "sgd"),
+    "optimizer": ("adamw", "adam", "sgd", "muon"),
     "schedule": ("cosine", "poly", "constant"),
     "loss": ("ce+dice", "dice", "ce", "focal+ce"),
     "augmentation": ("staged", "strong", "fading", "mild"),

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch.utils.data import DataLoader
@@ -14,10 +15,24 @@ from usvs_ext.training.batches import Batch
 from usvs_ext.training.checkpoint import Run
 from usvs_ext.training.holding import Hold
 from usvs_ext.training.losses import blindness_loss, distillation_loss, segmentation_loss
+from usvs_ext.training.muon import Muon
 from usvs_ext.training.process_group import ProcessGroup
 from usvs_ext.training.recipe import TAUGHT_UNTIL
 
 PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+SAMPLING = {"ce+dice": 2}
+"""The stride at which a loss is taken. At every pixel it would be a quarter of a step's time."""
+SGD_DECAY, DECOUPLED_DECAY = 1e-4, 0.01
+
+
+def _optimizer(name: str, groups: list[dict[str, Any]]) -> torch.optim.Optimizer:
+    if name == "sgd":
+        return torch.optim.SGD(groups, momentum=0.9, weight_decay=SGD_DECAY)
+    if name == "muon":
+        return Muon(groups, DECOUPLED_DECAY)
+    decay = DECOUPLED_DECAY if name == "adamw" else 0
+    return torch.optim.AdamW(groups, weight_decay=decay, fused=True)
 
 
 class Stepper:
@@ -32,12 +47,7 @@ class Stepper:
             {"params": weights[:count], "share": run.recipe.encoder_rate},
             {"params": weights[count:], "share": 1},
         ]
-        self.optimizer: torch.optim.Optimizer
-        if run.recipe.optimizer == "sgd":
-            self.optimizer = torch.optim.SGD(groups, momentum=0.9, weight_decay=1e-4)
-        else:
-            decay = 0.01 if run.recipe.optimizer == "adamw" else 0
-            self.optimizer = torch.optim.AdamW(groups, weight_decay=decay, fused=True)
+        self.optimizer = _optimizer(run.recipe.optimizer, groups)
         self.dtype = PRECISIONS.get(run.recipe.precision) or self._fastest_type()
         self.scaler = torch.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
         if run.scaler:
@@ -84,7 +94,9 @@ class Stepper:
                 images = pictures.sub_(self.mean).div_(self.std).permute(0, 3, 1, 2)
                 logits, lesson = self.shared(images), teacher(images) if teacher else None
             scored, labels = self._hold.settled(logits, labels) if self._hold else (logits, labels)
-            loss = segmentation_loss(recipe.loss, scored, labels, weights)
+            stride = SAMPLING.get(recipe.loss, 1)
+            sampled = (t[..., ::stride, ::stride] for t in (scored, labels, weights))
+            loss = segmentation_loss(recipe.loss, *sampled)
             if self.run.info.tells_blindness:
                 loss = loss + blindness_loss(logits, blindness)
             if lesson is not None:
