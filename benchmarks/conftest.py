@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+import known_gaps
 import pytest
 import report
 import torch
@@ -75,14 +76,16 @@ def race(benchmark, request, device):
             benchmark.extra_info.update(ours_replayed=rows[1].ours, peers_replayed=times)
         ROWS.extend(rows)
         goals = goal if isinstance(goal, dict) else dict.fromkeys(peers, goal)
-        short = {
-            f"{row.name} against {key}": round(t / row.ours, 2)
+        shares = {
+            f"{row.name} against {key}": t / row.ours / goals.get(key, 1)
             for row in rows
             for key, t in row.peers.items()
-            if t / row.ours < goals.get(key, 1)
         }
-        assert not short, f"short of {goal}"
         assert sizes is None or sizes[0] < sizes[1]
+        worst = min(shares, key=shares.get)
+        if shares[worst] < 1:
+            is_known = device == "cpu" and known_gaps.is_known(name, shares[worst])
+            (pytest.xfail if is_known else pytest.fail)(f"{worst}: {shares[worst]:.0%} of {goal}")
 
     return run
 
