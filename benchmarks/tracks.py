@@ -61,7 +61,7 @@ def by_ours(detections, width):
     tracker = BoxTracker(width)
     for i, boxes in enumerate(detections):
         tracker.step(boxes, i / RATE)
-        shown = [t for t in tracker.traces if t.id and i / RATE - t.last_seen <= 1]
+        shown = [t for t in tracker.tracklets if t.id and i / RATE - t.last_seen <= 1]
         shown = [t for t in shown if t.box[2] > 0 and t.box[0] < width]
         yield [t.id for t in shown], [t.box for t in shown]
 

@@ -98,6 +98,7 @@ def test_it_asks_only_for_the_attitude_and_turns_its_signs_into_ours(linked):
     boat.next("HEARTBEAT")
     tilt = link.tilt_at(Frame(None, taken=time.monotonic()), -0.05)
     assert tilt == pytest.approx((-4, 3, True, -30), abs=1e-4)
+    assert "no attitude" in link.tilt_at(Frame(None, taken=time.monotonic() + 5), 0)
     kinds = {message.get_type() for message in boat.received}
     assert kinds == {"HEARTBEAT", "OBSTACLE_DISTANCE", "STATUSTEXT", "COMMAND_LONG"}
 
@@ -160,3 +161,9 @@ def test_a_telemetry_log(tmp_path):
     assert np.radians([tilt.pitch, tilt.roll, tilt.heading]) == pytest.approx(
         [-0.15, 0.05, -3], 1e-4
     )
+
+
+def test_a_camera_that_points_over_all_the_water_in_range_is_blocked():
+    camera = Camera(1, fov=30).aboard(-11, 0)
+    sent = sectors_of(seen(np.zeros((192, 256), np.uint8), camera).scan)
+    assert sent.distances[:3] == sent.distances[-3:] == [20] * 3

@@ -125,3 +125,12 @@ def test_a_mounted_camera_places_a_pile_in_the_boats_frame(yaw, pitch, roll):
     assert result.obstacles[0].position == pytest.approx(place + out * 6.9 / 7, abs=0.2)
     hits = bearings_of(result.scan)[np.array(result.scan.ended_by) == "obstacle"]
     assert math.remainder(hits.mean() - way, math.tau) == pytest.approx(0, abs=0.01)
+
+
+def test_an_obstacle_behind_a_tall_bow_is_a_hit_where_it_shows():
+    mask, hull = World().mask(1, 70, turn()), np.zeros(SIZE, np.uint8)
+    mask[75:112, 112:144], hull[112:, 95:161] = 0, 1
+    scan = seen(mask, Camera(1, fov=70), hull).scan
+    shown_at = 128 / math.tan(math.radians(35)) / (112 - 96)
+    assert scan.ended_by[ahead(scan)] == "obstacle"
+    assert 0.6 * shown_at < scan.ranges[ahead(scan)] < shown_at < scan.seen_from[ahead(scan)]

@@ -1,5 +1,6 @@
 """Tracks and the steadied scan, on perfect masks of scenes with known motion."""
 
+import copy
 import json
 import math
 from dataclasses import replace
@@ -11,7 +12,11 @@ from drawn import panning, save, write_video
 from worlds import COLORS, World, seen, turn
 
 from usvs_ext import Camera, predict
+from usvs_ext.core.frame import Frame
+from usvs_ext.navigation.lens import Lens
 from usvs_ext.navigation.tracking.tracker import Tracker
+from usvs_ext.runtime import loop
+from usvs_ext.runtime.update import Origin
 
 SIZE, RATE, CAMERA = (384, 512), 10, Camera(2, fov=80)
 FOCAL = 256 / math.tan(math.radians(40))
@@ -154,3 +159,26 @@ def test_videos_have_tracks_of_their_own_and_pictures_none(tmp_path, segment):
     tracks = [json.loads(line)["tracks"] for line in lines]
     assert tracks[:8] == tracks[8:16] and tracks[7] and (tracks[0], tracks[16]) == ([], None)
     assert {track["age"] for track in tracks[7]} >= {0.7}
+
+
+def test_a_piece_that_jumps_out_of_reach_waits_no_longer():
+    masks = [np.roll(with_piece(210, 4), 60 * i - 180, 1) for i in range(7)]
+    shown = ["obstacle" in r.scan.ended_by for r in follow([SEA, *masks])]
+    assert shown == [False] * 4 + [True] * 4
+
+
+def test_a_track_whose_waterline_is_hidden_may_be_at_any_nearer_range():
+    mask = with_piece(210, 20)
+    assert follow([mask] * 5)[-1].tracks[0].range_min > 5
+    mask[230:260, 200:300] = 255
+    assert follow([mask] * 5)[-1].tracks[0].range_min == 0
+
+
+def test_a_lost_frame_of_another_shape_than_the_calibrations_does_not_end_a_live_run(segment):
+    lens = Lens((100, 100), (63.5, 47.5), (96, 128))
+    calibrated, origin = copy.copy(segment), Origin("bow", is_live=True)
+    calibrated.camera = Camera(2, calibration=lens)
+    whole, lost = panning(1, (96, 128))[0], np.zeros((96, 200, 3), np.uint8)
+    frames = Frame(lambda: whole), Frame(lambda: lost, problem="lost"), Frame(lambda: whole)
+    updates = loop.follow(((origin, frame) for frame in frames), calibrated)
+    assert [update.status for update in updates] == ["ok", "unusable", "ok"]

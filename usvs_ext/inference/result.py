@@ -76,9 +76,8 @@ class Result:
     def obstacles(self) -> list[Obstacle]:
         """Every obstacle, however small, largest first."""
         ids = [c.role == "obstacle" for c in self.classes]
-        chance = None if self.chances is None else self.chances[ids].sum(0)
-        unseen = self._unknown if self._boat is None else self._unknown | self._boat
-        return find_obstacles(self._obstacle, self._sky, unseen, chance, self._view)
+        probability = None if self.chances is None else self.chances[ids].sum(0)
+        return find_obstacles(self._obstacle, self._sky, self._unseen, probability, self._view)
 
     @cached_property
     def navigable(self) -> NDArray[np.bool_]:
@@ -120,7 +119,7 @@ class Result:
         tracked = Tracked([], [])
         if not self.problem:
             boxes = things_afloat(self.obstacles, self._obstacle, self.water_edge)
-            moment = Moment(self.image, self.water_edge, self._view, heading)
+            moment = Moment(self.image, self.water_edge, self._unseen, self._view, heading)
             tracked = tracker.step(boxes, clock, moment)
         later = copy.copy(self)  # which keeps what has been worked out
         vars(later).update(time=time, _tracked=tracked)
@@ -204,6 +203,10 @@ class Result:
     @cached_property
     def _unknown(self) -> UInt8Array:
         return (self.mask == UNKNOWN).view(np.uint8)
+
+    @cached_property
+    def _unseen(self) -> UInt8Array:
+        return self._unknown if self._boat is None else self._unknown | self._boat
 
     @cached_property
     def _boat(self) -> UInt8Array | None:

@@ -59,6 +59,10 @@ class RecentAttitude:
                 self._rows.pop()
             self._rows.append(_row(time, tilt))
 
+    def has_begun(self) -> bool:
+        with self._lock:
+            return bool(self._rows)
+
     def tilt_at(self, time: float) -> Tilt | str:
         """The attitude, or why it is not known."""
         with self._lock:

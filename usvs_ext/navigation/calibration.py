@@ -57,7 +57,10 @@ def _parse(text: str) -> Fields:
     if text.startswith("<"):
         from xml.etree.ElementTree import fromstring
 
-        return {node.tag: node.findtext("data") or node.text for node in fromstring(text)}
+        nodes = fromstring(text)
+        if len({node.tag for node in nodes}) < len(nodes):
+            raise ValueError("a key is given twice")
+        return {node.tag: node.findtext("data") or node.text for node in nodes}
     # Neither OpenCV's first line nor its comments in JSON are YAML.
     text = re.sub(r"\A%YAML.*", "", text).replace("\t", " ")
     text = re.sub(r"(?m)(^|(?<=[ ,]))//.*$", "", text) if text.startswith("{") else text

@@ -29,8 +29,7 @@ def draw_geometry(
             x, y = points[len(points) // 2]
             font = cv2.FONT_HERSHEY_SIMPLEX
             cv2.putText(picture, f"{metres} m", (x, y - 2 * line), font, 0.35 * line, WHITE, line)
-    bearings = np.linspace(scan.angle_min, scan.angle_max, len(scan.ranges))
-    bearings -= math.radians(view.camera.yaw)
+    bearings = scan.bearings - math.radians(view.camera.yaw)
     ranges = scan.ranges.clip(max=scan.range_max)
     ranges = np.where(ranges > 0, ranges, scan.seen_from)  # too close: at the start of the view
     for ending, color in ENDINGS.items():

@@ -1,7 +1,7 @@
 """The pieces of obstacle in a mask, and where each meets the water."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -41,7 +41,7 @@ class Obstacle:
 def find_obstacles(
     obstacle: UInt8Array,
     sky: UInt8Array,
-    unknown: UInt8Array | None,
+    unseen: UInt8Array,
     probability: NDArray[np.float32] | None,
     view: View | None,
 ) -> list[Obstacle]:
@@ -62,19 +62,33 @@ def find_obstacles(
     standing[: height - top - 1] &= 1 - (obstacle[below] | sky[below])
     y, x = np.divmod(np.flatnonzero(standing.view(bool)), width)
     owners, y = pieces[y, x], y + top
-    bearings, nearness = view.angles(np.column_stack([x, y + 0.5])) if view else (x, y)
+    angles = view.angles(np.column_stack([x, y + 0.5])) if view else None
+    nearness = y if angles is None else angles[1]
+    for owner, foot in _nearest_feet(owners, x, nearness, count):
+        column, row = int(x[foot]), int(y[foot])
+        piece = replace(found[owner - 1], waterline=(column, row))
+        if view and angles is not None:
+            cut_off = is_cut_off(unseen, row + 1, slice(column, column + 1))
+            piece = _placed(piece, view, angles[0][foot], angles[1][foot], cut_off)
+        found[owner - 1] = piece
+    return sorted(found, key=lambda piece: -piece.area)
+
+
+def is_cut_off(unseen: UInt8Array, row_below: int, columns: slice) -> bool:
+    """Whether the frame's bottom, the hull or a blind patch hides the true waterline."""
+    return row_below >= len(unseen) or bool(unseen[row_below, columns].any())
+
+
+def _nearest_feet(
+    owners: NDArray[Any], x: NDArray[Any], nearness: NDArray[Any], count: int
+) -> Iterator[tuple[int, int]]:
+    """Each piece that stands on something, and the middle one of its nearest pixels."""
     order = np.lexsort((x, -nearness, owners))
     starts = np.searchsorted(owners[order], np.arange(1, count + 1)).tolist()
-    for i, (start, end) in enumerate(pairwise(starts)):
-        if start == end:
-            continue
-        feet = order[start:end]
-        foot = feet[np.count_nonzero(nearness[feet] == nearness[feet[0]]) // 2]
-        found[i] = replace(found[i], waterline=(int(x[foot]), int(y[foot])))
-        if view:
-            cut = y[foot] == height - 1 or (unknown is not None and unknown[y[foot] + 1, x[foot]])
-            found[i] = _placed(found[i], view, bearings[foot], nearness[foot], bool(cut))
-    return sorted(found, key=lambda piece: -piece.area)
+    for owner, (start, end) in enumerate(pairwise(starts), 1):
+        if start < end:
+            feet = order[start:end]
+            yield owner, feet[np.count_nonzero(nearness[feet] == nearness[feet[0]]) // 2]
 
 
 class _Runs(NamedTuple):

@@ -19,7 +19,7 @@ from usvs_ext.navigation.outline import sides_of
 from usvs_ext.navigation.water import Regions
 
 BLIND_FACTOR, BLIND_HEIGHTS = 3, 8
-"""A beam is unknown if its view starts beyond both so many times ``range_min`` and the height."""
+"""A view starts too far out beyond both so many times ``range_min`` and the height."""
 STRAIGHT_DOWN = math.pi / 2
 TOO_CLOSE = 0.0
 
@@ -43,6 +43,11 @@ class Scan:
     ended_by: list[Ending | None]
     blind: NDArray[np.bool_]
     """The beams that end or start where the network can't see, and not at the frame or the hull."""
+
+    @property
+    def bearings(self) -> Points:
+        """Of each beam, in radians from the bow."""
+        return np.linspace(self.angle_min, self.angle_max, len(self.ranges))
 
     def to_dict(self) -> dict[str, Any]:
         """For JSON, which has neither value: null for NaN, and ``range_max`` for inf."""
@@ -93,21 +98,33 @@ def scan_water(view: View, regions: Regions) -> Scan:
     range_max = float(_at_least(view, view.slack))
 
     ends_in_range = places.end > view.slack
-    too_close = ends_in_range & _is_at_start(view, places, places.hit)
-    never_free = _is_at_start(view, places, places.lost) & ~too_close
-    unknown = never_free | _starts_too_far_out(view, places, range_min, range_max)
+    is_hit = ends_in_range & (places.hit >= places.lost)
+    touches_start = ends_in_range & _is_at_start(view, places, places.hit)
+    starts_far = _starts_too_far_out(view, places, range_min, range_max)
+    never_free = _is_at_start(view, places, places.lost) & ~touches_start
+    unknown = never_free | (starts_far & ~is_hit)
 
-    cases = [unknown, too_close, ~ends_in_range]
-    ranges = np.select(cases, [np.nan, TOO_CLOSE, np.inf], _at_least(view, places.end))
-    nearer = np.where(places.hit >= places.lost, "obstacle", "view")
-    ended_by = np.select(cases, list(np.array([None, "obstacle", "range"])[:, None]), nearer)
-    seen_from = _at_most(view, _within_slack(beams, np.minimum, places.start, STRAIGHT_DOWN))
-    seen_from[unknown] = np.nan
+    ranges = np.where(ends_in_range, _at_least(view, places.end), np.inf)
+    ranges[touches_start & ~starts_far] = TOO_CLOSE  # or a far shore would stop the boat
+    ended_by = np.full(len(ranges), "range", object)
+    ended_by[ends_in_range] = "view"
+    ended_by[is_hit | touches_start] = "obstacle"
+    furthest_start = _within_slack(beams, np.minimum, places.start, STRAIGHT_DOWN)
+    seen_from = _at_most(view, np.minimum(furthest_start, places.start))
+    ranges[unknown], seen_from[unknown], ended_by[unknown] = np.nan, np.nan, None
 
     angle_min, angle_max = (beams.bearings[[0, -1]] + math.radians(view.camera.yaw)).tolist()
-    limits = angle_min, angle_max, INCREMENT, range_min, range_max
-    blind = ends_in_range & (places.fades >= places.end)
-    return Scan(*limits, ranges, seen_from, ended_by.tolist(), blind)
+    return Scan(
+        angle_min=angle_min,
+        angle_max=angle_max,
+        angle_increment=INCREMENT,
+        range_min=range_min,
+        range_max=range_max,
+        ranges=ranges,
+        seen_from=seen_from,
+        ended_by=ended_by.tolist(),
+        blind=ends_in_range & (places.fades >= places.end),
+    )
 
 
 def _find_places(view: View, regions: Regions) -> tuple[Beams, _Places]:

@@ -18,6 +18,7 @@ from usvs_ext.runtime.update import Origin
 
 News = tuple[Origin, Frame | Gap]
 Feed = Generator[News, None, None]
+MOST_LAG_SECONDS = STALE_SECONDS / 2
 
 
 def from_files(found: Sequence[Source]) -> Feed:
@@ -58,22 +59,26 @@ def from_camera(source: object, certificate: PathLike | None) -> Feed:
 
 def at_its_own_pace(video: Feed) -> Feed:
     """A video as a camera would give it: no frame early, and none that a newer one has passed."""
-    start, period, last_time = None, math.inf, 0.0
+    start: float | None = None
+    period, last_time = math.inf, 0.0
     with closing(video):
         for origin, news in video:
             origin.is_live = True
             if isinstance(news, Frame) and news.time is not None:
-                start = time.monotonic() - news.time if start is None else start
-                period, last_time = news.time - last_time or period, news.time
-                taken = start + news.time
-                if period < time.monotonic() - taken < STALE_SECONDS / 2:
+                if start is None:
+                    start = time.monotonic() - news.time
+                if news.time != last_time:
+                    period = news.time - last_time
+                last_time = news.time
+                lag = time.monotonic() - (start + news.time)
+                if lag >= MOST_LAG_SECONDS:  # decoding alone is too slow, so the clock is put back
+                    start += lag
+                elif lag > period:  # a newer frame is due
                     continue
-                time.sleep(max(0, taken - time.monotonic()))
-                if time.monotonic() - taken >= STALE_SECONDS / 2:  # decoding alone is too slow
-                    start, taken = time.monotonic() - news.time, time.monotonic()
-                news = replace(
-                    news, time=round(taken + time.time() - time.monotonic(), 4), taken=taken
-                )
+                time.sleep(max(0, -lag))
+                taken = start + news.time
+                unix_time = round(taken + time.time() - time.monotonic(), 4)
+                news = replace(news, time=unix_time, taken=taken)
             yield origin, news
 
 

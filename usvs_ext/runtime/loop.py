@@ -61,5 +61,8 @@ def _segment(frame: Frame, segmenter: Segmenter) -> Result:
         except InputError:
             problem = NO_ATTITUDE
     if problem:
-        return Result.unusable(frame.pixels(), segmenter.info.classes, problem, camera)
+        pixels = frame.pixels()
+        if camera:
+            camera.view(*pixels.shape[:2])  # a wrong calibration is refused here, and not later
+        return Result.unusable(pixels, segmenter.info.classes, problem, camera)
     return segmenter(frame.pixels(), camera)

@@ -40,7 +40,7 @@ class Motion:
     closest_approach: Approach
 
 
-class Wake:
+class PositionHistory:
     """One thing's recent places, with bearings from a heading that the boat's turns don't move."""
 
     def __init__(self) -> None:
@@ -65,22 +65,26 @@ class Wake:
             return None
         velocities = self._states[:, 2:]
         places = self._states[:, :2] + velocities * (time - self._samples[-1][0])
-        squares = (velocities * velocities).sum(1)
-        until = (-(places * velocities).sum(1) / squares.clip(STILL**2)).clip(0) * (
-            squares > STILL**2
-        )
-        nearest = places + velocities * until[:, None]
-        distances = np.hypot(*nearest.T)
-        sides = places[:, 0] * velocities[:, 1] - places[:, 1] * velocities[:, 0]
-        may_pass_either_side = np.ptp(np.sign(sides[until > 0])) if until.any() else False
-        least = 0 if may_pass_either_side else distances.min()
-        figures = distances[0], least, distances.max(), until[0]
-        (x, y), cos, sin = velocities[0].tolist(), math.cos(heading), math.sin(heading)
+        x, y = velocities[0].tolist()
+        cos, sin = math.cos(heading), math.sin(heading)
         return Motion(
             (round(cos * x + sin * y, 2), round(cos * y - sin * x, 2)),
             round(float(np.hypot(*(velocities - velocities[0]).T).max()), 2),
-            Approach(*(round(float(figure), 1) for figure in figures)),
+            _closest_approach(places, velocities),
         )
+
+
+def _closest_approach(places: Points, velocities: Points) -> Approach:
+    """The first row of each is the best fit, and the others bound it."""
+    speeds_squared = (velocities * velocities).sum(1)
+    until = (-(places * velocities).sum(1) / speeds_squared.clip(STILL**2)).clip(0)
+    until[speeds_squared <= STILL**2] = 0
+    distances = np.hypot(*(places + velocities * until[:, None]).T)
+    sides = places[:, 0] * velocities[:, 1] - places[:, 1] * velocities[:, 0]
+    may_pass_either_side = np.ptp(np.sign(sides[until > 0])) if until.any() else False
+    least = 0 if may_pass_either_side else distances.min()
+    figures = distances[0], least, distances.max(), until[0]
+    return Approach(*(round(float(figure), 1) for figure in figures))
 
 
 def _fit(samples: Points, pixel: float) -> Points:
@@ -92,13 +96,13 @@ def _fit(samples: Points, pixel: float) -> Points:
     across = np.column_stack([-sin, cos, -sin * ago, cos * ago])
     range_error, side_error = pixel * heights / np.sin(dips) ** 2, pixel * ranges[0]
     design = np.vstack([along / range_error[:, None], across / side_error[:, None]])
-    goals = np.hstack([ranges / range_error, np.zeros_like(ranges)])
-    spreads, axes = np.linalg.eigh(design.T @ design)
-    fits = goals @ design @ (axes / spreads) @ axes.T
+    targets = np.hstack([ranges / range_error, np.zeros_like(ranges)])
+    eigenvalues, axes = np.linalg.eigh(design.T @ design)
+    fits = targets @ design @ (axes / eigenvalues) @ axes.T
 
     # A thing that swerves, or a mask that wavers, fits worse than a pixel's error would explain.
-    misfit = max(1, np.square(design @ fits[0] - goals[0]).mean())
+    chi_square = max(1, np.square(design @ fits[0] - targets[0]).mean())
     repeats = max(1, len(times) * STEADY_SECONDS / -ago[0])
-    steps = (axes * SIGMAS * np.sqrt(misfit * repeats / spreads)).T
+    steps = (axes * SIGMAS * np.sqrt(chi_square * repeats / eigenvalues)).T
     extremes = fits[:, None] + np.vstack([steps, -steps])
     return np.vstack([fits[:1], extremes.reshape(-1, 4)])

@@ -26,6 +26,8 @@ class Moment:
 
     image: UInt8Array
     edge: Rows
+    unseen: UInt8Array
+    """1 on the hull and where the network can't see."""
     view: View | None
     heading: float | None
     """The boat's, in radians to port, if it was measured."""

@@ -7,11 +7,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from usvs_ext.navigation.camera import View
 from usvs_ext.navigation.lens import Points
-from usvs_ext.navigation.obstacles import ranges_at
-from usvs_ext.navigation.tracking.boxes import HOLD_SECONDS, BoxTracker, Trace
-from usvs_ext.navigation.tracking.motion import Approach, Wake
+from usvs_ext.navigation.obstacles import is_cut_off, ranges_at
+from usvs_ext.navigation.tracking.boxes import HOLD_SECONDS, BoxTracker, Tracklet
+from usvs_ext.navigation.tracking.motion import Approach, PositionHistory
 from usvs_ext.navigation.tracking.sway import Moment, sway_between
 
 SMALL, NEAR = 0.0005, 10
@@ -56,52 +55,56 @@ class Tracker:
 
     def __init__(self, size: tuple[int, ...]) -> None:
         self.size, self._boxes = size, BoxTracker(size[1])
-        self._wakes = WeakKeyDictionary[Trace, Wake]()
+        self._histories = WeakKeyDictionary[Tracklet, PositionHistory]()
         self._last: Moment | None = None
         self._heading = 0.0
 
     def step(self, boxes: Points, time: float, moment: Moment) -> Tracked:
         """Take a usable frame's things afloat."""
         sway = None
-        if self._last and self._boxes.traces:
+        if self._last and self._boxes.tracklets:
             turn, sway = sway_between(self._last, moment)
             self._heading += turn
         self._last = moment
         self._boxes.step(boxes, time, sway)
 
-        traces = [t for t in self._boxes.traces if time - t.last_seen <= HOLD_SECONDS]
-        own = np.array([t.box if t.found_as is None else boxes[t.found_as] for t in traces])
+        tracklets = [t for t in self._boxes.tracklets if time - t.last_seen <= HOLD_SECONDS]
+        own = np.array([t.box if t.found_as is None else boxes[t.found_as] for t in tracklets])
         own = np.rint(own.reshape(-1, 4).clip(0, self.size[1::-1] * 2)).astype(int)
         feet = np.column_stack([own[:, 0] + own[:, 2] - 1, 2 * own[:, 3] - 1]) / 2
         angles = np.column_stack(moment.view.angles(feet)) if moment.view else feet
         tracked = Tracked([], [])
-        for trace, box, (bearing, dip) in zip(traces, own.tolist(), angles.tolist(), strict=True):
+        for tracklet, box, (bearing, dip) in zip(
+            tracklets, own.tolist(), angles.tolist(), strict=True
+        ):
             left, top, right, bottom = box = tuple(box)
             if right <= left or bottom <= top:  # it has left the frame
                 continue
-            place = self._place(trace, box, bearing, dip, time, moment.view) if moment.view else {}
-            if trace.id is not None:
-                age, seen = round(time - trace.born, 2), trace.found_as is not None
-                tracked.tracks.append(Track(trace.id, box, age, seen, **place))
-            elif trace.found_as is not None and not self._boxes.has_waited(trace):
+            place = self._place(tracklet, box, bearing, dip, time, moment) if moment.view else {}
+            if tracklet.id is not None:
+                age, seen = round(time - tracklet.born, 2), tracklet.found_as is not None
+                tracked.tracks.append(Track(tracklet.id, box, age, seen, **place))
+            elif tracklet.found_as is not None and not self._boxes.has_waited(tracklet.suspected):
                 is_small = (right - left) * (bottom - top) < SMALL * math.prod(self.size)
                 if is_small and place.get("range_min", 0) > NEAR:
                     tracked.waiting.append(box)
         return tracked
 
     def _place(
-        self, trace: Trace, box: Box, bearing: float, dip: float, time: float, view: View
+        self, tracklet: Tracklet, box: Box, bearing: float, dip: float, time: float, moment: Moment
     ) -> dict[str, Any]:
+        view = moment.view
+        assert view
         bearing = math.remainder(bearing + math.radians(view.camera.yaw), math.tau)
-        is_cut_below = box[3] >= self.size[0]
-        wake = self._wakes.setdefault(trace, Wake())
+        is_cut_below = is_cut_off(moment.unseen, box[3], slice(box[0], box[2]))
+        history = self._histories.setdefault(tracklet, PositionHistory())
         if is_cut_below or box[0] <= 0 or box[2] >= self.size[1]:  # its middle isn't known
-            self._wakes[trace] = wake = Wake()
-        elif trace.found_as is not None:
-            wake.add(time, bearing + self._heading, dip, view)
+            self._histories[tracklet] = history = PositionHistory()
+        elif tracklet.found_as is not None:
+            history.add(time, bearing + self._heading, dip, view)
         place: dict[str, Any] = ranges_at(view, dip, is_cut_below) | {"bearing": round(bearing, 4)}
-        if trace.id is None:
+        if tracklet.id is None:
             return place
         place["bearing_error"] = round(float(view.bearing_slack(np.array(max(0, dip)))), 4)
-        motion = wake.motion(time, self._heading)
+        motion = history.motion(time, self._heading)
         return place | (vars(motion) if motion else {})

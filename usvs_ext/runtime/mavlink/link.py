@@ -43,10 +43,14 @@ class Autopilot(Sink):
         self._thread = threading.Thread(target=self._keep_linked, daemon=True)
         self._thread.start()
 
-    def tilt_at(self, frame: Frame, offset: float) -> Tilt | None:
-        """The boat's attitude ``offset`` seconds after a live frame's time, if it has been sent."""
-        tilt = self._attitude.tilt_at((frame.taken or 0) + offset)
-        return None if isinstance(tilt, str) else tilt
+    def tilt_at(self, frame: Frame, offset: float) -> Tilt | str | None:
+        """The boat's attitude ``offset`` seconds after a live frame's time, or why it is unknown.
+
+        None if the autopilot has never sent one.
+        """
+        if not self._attitude.has_begun():
+            return None
+        return self._attitude.tilt_at((frame.taken or 0) + offset)
 
     def write(self, update: Update) -> None:
         scan = update.result.scan if update.result and update.status == "ok" else None

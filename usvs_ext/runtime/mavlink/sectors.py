@@ -28,8 +28,10 @@ def sectors_of(scan: Scan) -> Sectors:
     """A sector has its nearest obstacle or blind part. It is clear only if all its beams are."""
     most = int(np.clip(100 * scan.range_max, LEAST + 1, UNKNOWN - 2))
     is_hit = scan.blind | [why == "obstacle" for why in scan.ended_by]
+    is_hit |= np.isnan(scan.ranges).all()  # as when the camera points over all the water in range
     hits = (100 * np.nan_to_num(scan.ranges, nan=0, posinf=0)).clip(LEAST, most).astype(int)
-    sector, distances = _sector_of_each_beam(scan), np.full(COUNT, UNKNOWN)
+    sector = np.rint(-np.degrees(scan.bearings) / DEGREES).astype(int) % COUNT
+    distances = np.full(COUNT, UNKNOWN)
     distances[sector] = most + 1
     distances[sector[~np.isinf(scan.ranges)]] = UNKNOWN
     np.minimum.at(distances, sector[is_hit], hits[is_hit])
@@ -41,11 +43,4 @@ def all_blocked(camera: Camera) -> Sectors:
     size = camera.calibration.size if isinstance(camera.calibration, Lens) else BUNDLED_SIZE
     scan = Result.unusable(np.zeros((*size, 3), np.uint8), (), "no view", camera).scan
     assert scan
-    distances = np.full(COUNT, UNKNOWN)
-    distances[_sector_of_each_beam(scan)] = LEAST
-    return Sectors(distances.tolist(), sectors_of(scan).most)
-
-
-def _sector_of_each_beam(scan: Scan) -> np.ndarray:
-    to_port = np.degrees(np.linspace(scan.angle_min, scan.angle_max, len(scan.ranges)))
-    return np.rint(-to_port / DEGREES).astype(int) % COUNT
+    return sectors_of(scan)
