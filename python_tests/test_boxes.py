@@ -218,3 +218,21 @@ def test_escape_codes_in_names_are_shown_as_text(tmp_path, usvs):
     write_labelme(tmp_path / "\x1b[31mb.json", [WATER], picture=False)
     status, text, errors = usvs("data", "check", tmp_path)
     assert status == 2 and "\x1b" not in text + errors and r"\x1b[31mb" in errors
+
+
+def test_two_coco_files_of_one_picture_give_the_objects_of_both(tmp_path):
+    write_coco(tmp_path, [("boat", [])])
+    text = (tmp_path / "result.json").read_text()
+    (tmp_path / "copy.json").write_text(text)
+    (tmp_path / "buoys.json").write_text(text.replace("[20, 40,", "[50, 40,"))
+    assert sorted(read(tmp_path)[1][0].boxes[:, 0]) == [20, 50]
+
+
+@pytest.mark.parametrize("name", ["ignore", "void", "__ignore__"])
+def test_an_ignored_object_is_neither_water_nor_a_box(tmp_path, name):
+    write_coco(tmp_path / "coco", [(name, []), ("water", [[0, 32, 95, 32, 95, 63, 0, 63]])])
+    labels, [sample] = read(tmp_path / "coco")
+    roles = [role_at(labels, sample, *place) for place in ((45, 23), (45, 60), (5, 5))]
+    assert roles == [None, "water", "obstacle"]
+    write_labelme(tmp_path / "labelme" / "a.json", [BUOY, (name, "rectangle", [[1, 1], [9, 9]])])
+    assert len(read(tmp_path / "labelme")[1][0].boxes) == 1

@@ -1,6 +1,8 @@
 """The metrics, on cases worked out on paper and against scikit-learn."""
 
+import copy
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -184,3 +186,13 @@ def test_the_curve_is_what_each_sensitivity_gives(tmp_path, segment):
     alone = evaluate(data, Segmenter(device="cpu", sensitivity=3))["scores"]["after_recoloring"]
     assert curve[-1] == {"sensitivity": 3} | alone != curve[0]
     assert (tmp_path / "out" / "curve.png").exists()
+
+
+def test_a_training_set_that_has_changed_is_not_scored_whole_unasked(tmp_path, segment):
+    write_pairs(tmp_path / "mine", range(2))
+    trained = copy.copy(segment)
+    trained.info = replace(segment.info, training_data="mine, from a model", data_fingerprint="0")
+    with pytest.raises(InputError, match="--split all"):
+        evaluate(tmp_path / "mine", trained, classes="obstacle,water,sky")
+    report = evaluate(tmp_path / "mine", trained, classes="obstacle,water,sky", split="all")
+    assert report["frames"] == 2

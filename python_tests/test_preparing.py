@@ -17,6 +17,7 @@ from usvs_ext import Segmenter
 from usvs_ext.core.model_info import MARITIME_CLASSES
 from usvs_ext.data.dataset import open_dataset
 from usvs_ext.data.formats.labelme import draw_shapes
+from usvs_ext.data.sequences import sequence_of
 from usvs_ext.preparing import teacher
 from usvs_ext.preparing.check import check
 from usvs_ext.preparing.convert import convert
@@ -89,7 +90,8 @@ def test_a_cut_video_gives_its_frames_and_a_problem(tmp_path):
 def redraw(mask):
     shapes = mask_to_shapes(mask, MARITIME_CLASSES)
     assert all(len(s["points"]) >= 3 or s["shape_type"] == "rectangle" for s in shapes)
-    return shapes, draw_shapes(shapes, mask.shape, {"obstacle": 0, "water": 1, "sky": 2}, 255)
+    ids = {"obstacle": 0, "water": 1, "sky": 2, "__ignore__": 255}
+    return shapes, draw_shapes(shapes, mask.shape, ids, 255)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -98,6 +100,17 @@ def test_polygons_are_few_and_give_the_mask_back(seed):
     shapes, drawn = redraw(mask)
     assert (drawn == mask).mean() > 0.995
     assert len(shapes) <= 8 and sum(len(s["points"]) for s in shapes) < 150
+
+
+def test_what_the_model_cannot_see_is_not_labelled_as_water():
+    mask = np.ones((200, 300), np.uint8)
+    mask[120:160, 40:90] = 255
+    assert np.array_equal(redraw(mask)[1], mask)
+
+
+@pytest.mark.parametrize("name", ["{:05}L", "{:04}_left", "trip/Frame({})", "{}.0"])
+def test_frames_that_differ_only_in_their_last_number_are_one_sequence(name):
+    assert len({sequence_of(name.format(i)) for i in range(12)}) == 1
 
 
 def test_polygons_keep_holes_and_the_smallest_obstacles():

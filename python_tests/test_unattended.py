@@ -9,7 +9,7 @@ from PIL import Image
 from test_live_sources import FRAMES, mjpeg_camera
 
 from usvs_ext import InputError, predict
-from usvs_ext.preparing.hull import propose_hull
+from usvs_ext.preparing.hull import _spread_frames, propose_hull
 from usvs_ext.runtime.folder import RecordLog
 
 BOAT = "sources: a.png\nout: '-'\ncamera-height: 2\nfov: 90\npitch: 20\nposition: [1, 0]\n"
@@ -108,3 +108,13 @@ def test_no_hull_is_proposed_where_there_is_none_or_nothing_moves(tmp_path, segm
             propose_hull(
                 write_video(tmp_path / f"{len(clip)}.mp4", clip), tmp_path / "h.png", segment
             )
+
+
+def test_a_clip_of_unknown_length_is_thinned_for_the_hull(tmp_path, monkeypatch):
+    video = write_video(
+        tmp_path / "a.mp4", [np.full((32, 48, 3), 6 * i, np.uint8) for i in range(40)]
+    )
+    monkeypatch.setattr("usvs_ext.preparing.hull.MOST_FRAMES", 8)
+    monkeypatch.setattr("usvs_ext.media.sources.Source.count_frames", lambda source: 1)
+    kept = _spread_frames(video, lambda *_: None)
+    assert [round(frame.mean() / 48) for frame in kept] == [0, 1, 2, 3, 4]

@@ -51,6 +51,11 @@ class Dataset:
     def samples(self) -> list[Sample]:
         return [sample for split in self.splits.values() for sample in split]
 
+    @property
+    def name(self) -> str:
+        """Its folder's, with its YAML file's if it was opened by that."""
+        return "/".join(self.path.resolve().parts[-2 if self.path.is_file() else -1 :])
+
     def train_and_val(self) -> tuple[list[Sample], list[Sample]]:
         """The set's own splits. One with no ``val`` is split by sequence, with seed 0."""
         train = self.splits.get("train") or self.splits.get(WHOLE)

@@ -18,10 +18,10 @@ SECONDS_AN_HOUR = 3600
 
 
 def sequence_of(name: str) -> str:
-    """A frame's name less its counter. Frames named by Unix time are grouped by the hour."""
+    """A frame's name up to its last number. Frames named by Unix time are grouped by the hour."""
     if match := re.fullmatch(r"(.*?)(?<!\d)(1\d{9})[._]\d+", name):
         return f"{match[1]}{int(match[2]) // SECONDS_AN_HOUR}"
-    return re.sub(r"\d+(\.\d+)?\)?$", "", name)
+    return re.sub(r"(?<!\d)\d+(\.\d+)?[^\d/]*$", "", name)
 
 
 def split_by_sequence(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from usvs_ext.core.errors import InputError, refuse
 from usvs_ext.core.files import PathLike, check_fresh_folder, make_fresh_folder
-from usvs_ext.core.model_info import MARITIME_CLASSES
+from usvs_ext.core.model_info import MARITIME_CLASSES, ModelInfo
 from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.data.dataset import Classes, Dataset, open_dataset
 from usvs_ext.data.formats.description import WHOLE
@@ -106,6 +106,8 @@ def _on_set(
         predictor = from_folder(source, names, dataset.labels, suffix)
     else:
         trained_on_it = source.info.data_fingerprint == dataset.fingerprint()
+        if split is None and not trained_on_it:
+            _refuse_a_changed_training_set(dataset, source.info)
         split, samples = _choose(dataset, split, trained_on_it)
         predictor = from_model(source, curve)
     if dataset.labels.of_objects:
@@ -121,6 +123,17 @@ def _on_set(
         "unusable_frames": predictor.unusable_frames,
         **scores,
     }
+
+
+def _refuse_a_changed_training_set(dataset: Dataset, info: ModelInfo) -> None:
+    """With a frame more or less, those that training held out can no longer be told."""
+    has_held_out = {"val", "test"} & dataset.splits.keys()
+    is_namesake = f"{info.training_data},".startswith(f"{dataset.name},")
+    if info.data_fingerprint and is_namesake and not has_held_out:
+        raise InputError(
+            f"the model was trained on a set named {dataset.name}, with other files than this has "
+            "now, so these may be frames that it has learnt. To score them all, give --split all"
+        )
 
 
 def _choose(dataset: Dataset, split: str | None, trained_on_it: bool) -> tuple[str, list[Sample]]:

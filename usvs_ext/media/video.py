@@ -19,6 +19,7 @@ VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".wmv"}
 )
 TICK = Fraction(1, 90_000)
+USUAL_RATE = 25
 IN_FRAGMENTS = {"movflags": "hybrid_fragmented", "frag_duration": "1000000", "flush_packets": "1"}
 """So that a video plays up to its last second or so, if the program is killed."""
 CUT_OFF_SECONDS = 0.25
@@ -61,24 +62,42 @@ def count_frames(path: Path) -> int:
 def read_video(path: Path) -> Iterator[Frame]:
     """Yield every frame. If any was damaged or missing, raise ``InputError`` at the end."""
     with _open(path) as (container, stream):
-        decoder, packets = Decoder(stream, threads="AUTO"), _Packets(container, stream, path)
-        period, is_avi = 1 / float(stream.guessed_rate or 25), container.format.name == "avi"
-        first, time, whole, lost = None, -period, 0, 0
+        decoder = Decoder(stream, threads="AUTO")
+        packets = _Packets(container, stream, path)
+        timeline = _Timeline(1 / float(stream.guessed_rate or USUAL_RATE))
+        whole = lost = 0
         for decoded in _in_order(one for packet in packets for one in decoder.decode(packet)):
             if not (whole or decoded.picture):
                 continue  # a recording may start in the middle of a run of frames
             # AVI stores only decoding times, and those made up for showing are out of order.
-            stamp = decoded.decoded_at if is_avi else decoded.shown_at
-            if stamp is not None and (first is None or (stamp - first < time and decoded.picture)):
-                first = stamp - (time + period)  # the start, or a clock that has restarted
-            time = time + period if stamp is None or first is None else max(time, stamp - first)
+            stamp = decoded.decoded_at if container.format.name == "avi" else decoded.shown_at
+            time = timeline.advance(stamp, is_whole=bool(decoded.picture))
             problem = None if decoded.picture else LOST
             yield Frame(decoder.pixels_of(decoded), whole + lost, round(time, 6), problem=problem)
             whole, lost = whole + (not problem), lost + bool(problem)
         if not whole:
             raise InputError("it has no readable frames")
-        if lost or packets.end_early(by=max(CUT_OFF_SECONDS, 2 * period)):
+        if lost or packets.end_early(by=max(CUT_OFF_SECONDS, 2 * timeline.period)):
             raise InputError(f"it is damaged or cut off; its {whole} whole frames were read")
+
+
+class _Timeline:
+    """Seconds from the first frame, which never go back, whatever the stamps do."""
+
+    def __init__(self, period: float) -> None:
+        self.period, self._time = period, -period
+        self._origin: float | None = None
+
+    def advance(self, stamp: float | None, is_whole: bool) -> float:
+        """The next frame's time."""
+        expected = self._time + self.period
+        if stamp is None:
+            self._time = expected
+            return expected
+        if self._origin is None or (is_whole and stamp - self._origin < self._time):
+            self._origin = stamp - expected  # the start, or a clock that has restarted
+        self._time = max(self._time, stamp - self._origin)
+        return self._time
 
 
 def _in_order(frames: Iterator[Decoded]) -> Iterator[Decoded]:

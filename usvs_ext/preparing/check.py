@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from usvs_ext.core.model_info import UNKNOWN, ClassInfo
 from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.data.dataset import Classes, open_dataset
 from usvs_ext.data.samples import Labelled, Sample, spread
+from usvs_ext.media.pictures import UInt8Array
 from usvs_ext.media.sheets import thumbnail, write_sheet
 from usvs_ext.preparing.leaks import find_leaks, miniature
 
@@ -40,6 +41,17 @@ class Findings:
     leaks: list[tuple[str, str]]
 
 
+class _Seen(NamedTuple):
+    """What is kept of a sample."""
+
+    pixels: np.ndarray
+    """How many each id has."""
+    blended: int
+    by_model: bool
+    miniature: UInt8Array
+    boxes: int
+
+
 def check(
     data: PathLike,
     sheet: PathLike | None = None,
@@ -54,9 +66,10 @@ def check(
     dataset = open_dataset(data, classes)
     findings = Findings(dataset.labels.classes, {}, list(dataset.problems), [])
 
-    def look(sample: Labelled) -> tuple[Any, ...]:
+    def look(sample: Labelled) -> _Seen:
         pixels = np.bincount(sample.mask.ravel(), minlength=UNKNOWN + 1)
-        return pixels, sample.blended, sample.by_model, miniature(sample), sample.boxes
+        boxes = 0 if sample.boxes is None else len(sample.boxes)
+        return _Seen(pixels, sample.blended, sample.by_model, miniature(sample), boxes)
 
     good: dict[str, list[tuple[Sample, Any]]] = {}
     done, total = 0, len(dataset.samples)
@@ -70,11 +83,11 @@ def check(
                 findings.problems.append(str(seen))
                 continue
             facts.frames += 1
-            facts.pixels += seen[0]
-            facts.blended_pixels += seen[1]
-            facts.model_labelled += seen[2]
-            facts.boxes += 0 if seen[4] is None else len(seen[4])
-            good[name].append((sample, seen[3]))
+            facts.pixels += seen.pixels
+            facts.blended_pixels += seen.blended
+            facts.model_labelled += seen.by_model
+            facts.boxes += seen.boxes
+            good[name].append((sample, seen.miniature))
 
     for first, second in combinations(good.values(), 2):
         pairs = find_leaks([m for _, m in second], [m for _, m in first])

@@ -1,6 +1,6 @@
 """Proposing a hull mask from a clip: the boat is what stays put while the water goes by."""
 
-from collections.abc import Iterator
+import math
 from pathlib import Path
 
 import cv2
@@ -59,18 +59,22 @@ def propose_hull(
     return check
 
 
-def _spread_frames(footage: PathLike, on_step: OnStep) -> Iterator[UInt8Array]:
+def _spread_frames(footage: PathLike, on_step: OnStep) -> list[UInt8Array]:
     sources, _ = find_sources([footage])
-    total, size = sum(source.count_frames() for source in sources), None
-    frames = (frame for source in sources for frame in source.frames())
-    for i, frame in enumerate(frames):
-        if i % -(-total // MOST_FRAMES) == 0 and not frame.problem:
-            pixels = frame.pixels()
-            size = size or (round(WIDTH * pixels.shape[0] / pixels.shape[1]), WIDTH)
-            if not same_shape(pixels.shape, size):
-                raise InputError(f"the frames of {footage} are not all of one shape")
-            yield np.asarray(cv2.resize(pixels, size[::-1], interpolation=cv2.INTER_AREA), np.uint8)
-            on_step(min(1, i / total), f"{i}/{total} frames")
+    total = sum(source.count_frames() for source in sources)
+    step, kept = math.ceil(total / MOST_FRAMES), list[UInt8Array]()
+    for i, frame in enumerate(frame for source in sources for frame in source.frames()):
+        if i % step or frame.problem:
+            continue
+        pixels = frame.pixels()
+        size = kept[0].shape if kept else (round(WIDTH * len(pixels) / pixels.shape[1]), WIDTH)
+        if not same_shape(pixels.shape, size):
+            raise InputError(f"the frames of {footage} are not all of one shape")
+        kept.append(np.asarray(cv2.resize(pixels, size[1::-1], interpolation=cv2.INTER_AREA)))
+        if len(kept) > MOST_FRAMES:  # a header may not give the length
+            kept, step = kept[::2], 2 * step
+        on_step(min(1, i / total), f"{i}/{total} frames")
+    return kept
 
 
 def _fixed_edges(frames: list[UInt8Array]) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Whether two frames show the same thing. Needs no torch."""
 
+import math
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +12,9 @@ from usvs_ext.media.pictures import UInt8Array
 
 WINDOW = (7, 7)
 SPOT_REACH, SPOT_CONTRAST = 9, 30
+MID_GREY = 128
+C1, C2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2 * (1 - 1 / math.prod(WINDOW))
+"""SSIM's two constants. The second has the factor that makes a variance a sample's."""
 
 
 def ssim(a: UInt8Array, b: UInt8Array) -> float:
@@ -21,13 +25,13 @@ def ssim(a: UInt8Array, b: UInt8Array) -> float:
     def mean(values: NDArray[Any]) -> NDArray[Any]:
         return cv2.blur(values, WINDOW)[3:-3, 3:-3]
 
-    x, y = (np.subtract(picture, 128, dtype=np.float32) for picture in (a, b))
+    x, y = (np.subtract(picture, MID_GREY, dtype=np.float32) for picture in (a, b))  # for precision
     mean_x, mean_y = mean(x), mean(y)
-    spread = mean(x * x + y * y) - mean_x * mean_x - mean_y * mean_y
-    shared = mean(x * y) - mean_x * mean_y
-    mean_x, mean_y, steady = mean_x + 128, mean_y + 128, (0.03 * 255) ** 2 * 48 / 49
-    light = (2 * mean_x * mean_y + 2.55**2) / (mean_x * mean_x + mean_y * mean_y + 2.55**2)
-    score = cv2.mean(light * (2 * shared + steady) / (spread + steady))[0]
+    variances = mean(x * x + y * y) - mean_x * mean_x - mean_y * mean_y
+    covariance = mean(x * y) - mean_x * mean_y
+    mean_x, mean_y = mean_x + MID_GREY, mean_y + MID_GREY
+    luminance = (2 * mean_x * mean_y + C1) / (mean_x * mean_x + mean_y * mean_y + C1)
+    score = cv2.mean(luminance * (2 * covariance + C2) / (variances + C2))[0]
     return min(1, score)  # rounding can take equal pictures past it
 
 

@@ -47,9 +47,8 @@ def fresh_run(
     has_new_classes = sorted(c.role for c in classes) != sorted(c.role for c in known)
     if source and has_new_classes and asked_rate is None:
         recipe = replace(recipe, learning_rate=TUNING_RATE)
-    name = "/".join(dataset.path.resolve().parts[-2 if dataset.path.is_file() else -1 :])
     pictures = (sample.read(dataset.labels).picture for sample in spread(training, PRUNING_FRAMES))
-    model, info = first_model(recipe, classes, name, pictures)
+    model, info = first_model(recipe, classes, dataset.name, pictures)
 
     if recipe.guarded and source:
         info = replace(info, sensitivity=read_model_info(source).sensitivity)

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw
 from usvs_ext.core.boxes import Boxes, clipped
 from usvs_ext.core.errors import InputError
 from usvs_ext.core.model_info import UNKNOWN
-from usvs_ext.data.formats.class_lists import IGNORE_LABEL, IGNORED_NAMES
+from usvs_ext.data.formats.class_lists import IGNORED_LABELS
 from usvs_ext.data.formats.labelme import MAX_COORDINATE, with_the_rest
 from usvs_ext.data.labels import Labels
 from usvs_ext.media.pictures import UInt8Array
@@ -56,7 +56,7 @@ def draw_objects(
     if annotated.size not in (None, (1, 1), size[::-1]):
         drawn_on = "{}x{}".format(*annotated.size or ())
         raise InputError(f"it was drawn on {drawn_on}, but its picture is {size[1]}x{size[0]}")
-    objects = [one for one in annotated.objects if one.name not in (IGNORE_LABEL, *IGNORED_NAMES)]
+    objects = [one for one in annotated.objects if one.name not in IGNORED_LABELS]
     boxes = np.reshape([one.box for one in objects], (-1, 4)) * np.tile(scale, 2)
     is_outside = (boxes[:, :2] > size[::-1]).any() or (boxes[:, 2:] < 0).any()
     is_inside_out = (boxes[:, 2:] < boxes[:, :2]).any()
@@ -70,11 +70,19 @@ def draw_objects(
         return mask, clipped(boxes, size)
     if strange := {one.name for one in objects} - ids.keys():
         raise InputError(f"the labels {sorted(strange)} are not in the list of classes")
-    # These formats have no order, so obstacles go on top.
-    for one in sorted(objects, key=lambda one: labels.classes[ids[one.name]].role == "obstacle"):
-        mask[_stencil(one, size, scale)] = ids[one.name]
+    is_bare = np.ones(size, bool)
+
+    def layer(one: Annotation) -> int:
+        """These formats have no order, so what is ignored covers water, and obstacles cover all."""
+        if one.name in IGNORED_LABELS:
+            return 1
+        return 2 if labels.classes[ids[one.name]].role == "obstacle" else 0
+
+    for one in sorted(annotated.objects, key=layer):
+        inside = _stencil(one, size, scale)
+        mask[inside], is_bare[inside] = ids.get(one.name, UNKNOWN), False
     has_water = any(labels.classes[ids[one.name]].role == "water" for one in objects)
-    return with_the_rest(mask, mask == UNKNOWN, labels.classes) if has_water else mask, None
+    return with_the_rest(mask, is_bare, labels.classes) if has_water else mask, None
 
 
 def _stencil(one: Annotation, size: tuple[int, ...], scale: np.ndarray) -> NDArray[np.bool_]:

@@ -13,6 +13,8 @@ from usvs_ext.data.labels import Labels, Value, named_classes, plain_name
 
 IGNORE_LABEL = "__ignore__"
 IGNORED_NAMES = ("ignore", "void")
+IGNORED_LABELS = frozenset({IGNORE_LABEL, *IGNORED_NAMES})
+"""Of shapes and objects that count for nothing."""
 _COLUMNS = {"class": "name", "label": "name", "class name": "name", "colour": "color"}
 _COLUMNS |= {"red": "r", "green": "g", "blue": "b", "class id": "id", "pixel value": "id"}
 _KEYS = {"name", "id", "color", "role"}

@@ -19,7 +19,7 @@ from usvs_ext.core.boxes import Boxes, clipped
 from usvs_ext.core.errors import DAMAGE, InputError
 from usvs_ext.core.files import list_files, read_bytes
 from usvs_ext.core.model_info import MARITIME_CLASSES, UNKNOWN, ClassInfo
-from usvs_ext.data.formats.class_lists import IGNORE_LABEL, IGNORED_NAMES
+from usvs_ext.data.formats.class_lists import IGNORED_LABELS
 from usvs_ext.data.labels import Labels, named_classes, plain_name, role_of
 from usvs_ext.media.pictures import (
     PICTURE_SUFFIXES,
@@ -106,7 +106,7 @@ class LabelmeFile:
     def mask(self, size: tuple[int, ...], classes: Sequence[ClassInfo]) -> UInt8Array:
         """The shapes in order, and then the rest."""
         self._check_size(size)
-        ids = dict.fromkeys([IGNORE_LABEL, *IGNORED_NAMES, BACKGROUND], UNKNOWN) | {
+        ids = dict.fromkeys([*IGNORED_LABELS, BACKGROUND], UNKNOWN) | {
             c.name: i for i, c in enumerate(classes)
         }
         if strange := self.names() - ids.keys():
@@ -133,7 +133,9 @@ class LabelmeFile:
     def boxes(self, size: tuple[int, ...]) -> Boxes:
         """Its rectangles as (N, 4), less those to be ignored."""
         self._check_size(size)
-        shapes = [s for s in self.document["shapes"] if plain_name(s["label"]) != IGNORE_LABEL]
+        shapes = [
+            s for s in self.document["shapes"] if plain_name(s["label"]) not in IGNORED_LABELS
+        ]
         try:
             corners = [np.array(shape["points"], float).reshape(-1, 2) for shape in shapes]
             boxes = np.reshape([[*c.min(0), *c.max(0)] for c in corners], (-1, 4))
@@ -190,7 +192,7 @@ def _sealed(document: dict[str, Any]) -> str:
 
 def labels_of(names: set[str]) -> Labels:
     """Ids that depend only on which names are in use, with a class for what no shape covers."""
-    names = names - {IGNORE_LABEL, *IGNORED_NAMES}
+    names = names - IGNORED_LABELS
     has_all_roles = {role_of(name) for name in names} >= {c.role for c in MARITIME_CLASSES}
     usual = (BACKGROUND, *(c.name for c in MARITIME_CLASSES))
     first = [name for name in usual if name in names or (name == BACKGROUND and not has_all_roles)]

@@ -85,8 +85,17 @@ def _coco(folder: Path, pictures: _Pictures) -> Found:
             for image in document["images"]:
                 size = int(image.get("width") or 0), int(image.get("height") or 0)
                 own = Annotated(str(path), tuple(objects[image["id"]]), size if all(size) else None)
-                found[pictures.named(image["file_name"])] = own
+                picture = pictures.named(image["file_name"])
+                found[picture] = _merged(found[picture], own) if picture in found else own
     return found
+
+
+def _merged(first: Annotated, second: Annotated) -> Annotated:
+    """One picture's objects from two entries, as from a file of boats and one of buoys."""
+    if first.size and second.size and first.size != second.size:
+        raise InputError(f"{first.file} gives one of its pictures another size")
+    objects = tuple(dict.fromkeys(first.objects + second.objects))
+    return Annotated(second.file, objects, first.size or second.size)
 
 
 def _coco_object(entry: dict[str, Any], name: str) -> Annotation:
