@@ -39,14 +39,26 @@ SETS = {
     "small": Mix(range(8000), REAL, is_small=True),
     "whole": Mix(range(8000, 12_200), REAL | {"mastr": 2, "boats": 1, "surroundings": 1}, False),
     "wide": Mix(range(12_200, 22_600), REAL | {"mastr": 3, "open-sea": 1, "dry": 2}, False),
+    "near": Mix(
+        range(12_200, 15_000),
+        {"mastr": 1.5, "boats": 0.5, "open-sea": 0.25, "dry": 1, "surroundings": 0.5},
+        False,
+    ),
 }
-STAGES = {
+FIRST_STAGES = {
     # Most is learnt at half size, where a picture costs a third as much.
     "small": ("small", "--size 192x256 --epochs 7"),
     "whole": ("whole", "--size 384x512 --epochs 1 --learning-rate 0.0015"),
     "longer": ("whole", "--size 384x512 --epochs 2 --learning-rate 0.0013"),
 }
-"""Each one's set and options. The bundled weights are the mean of the last two."""
+"""Each one's set and options."""
+LAST_STAGES = {
+    "wide": ("wide", "--optimizer muon --size 288x384 --epochs 2"),
+    "near": ("near", "--optimizer muon --size 384x512 --epochs 1 --learning-rate 0.0012 --seed 1"),
+}
+"""These go on from the mean of the last two above."""
+KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 34)}
+"""So that glibc reuses a step's memory. Faulting it in afresh takes a fifth of the time."""
 SHIPPED = {
     "training_data": "MaSTr1325 (Bovcon, Muhovič, Perš and Kristan, IROS 2019), model-labelled "
     "photos, and scenes composed of both; ImageNet encoder from timm",
@@ -88,15 +100,21 @@ def train(pictures: Path, start: Path, options: str, run: Path, folder: Path) ->
     launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
     command = ["--nproc-per-node", "auto", "-m", "usvs_ext", "train", pictures, "--out", run]
     command += ["--recipe", "any-water", "--model", start, "--resume", *options.split()]
-    subprocess.run([sys.executable, *launcher, *command], check=True)  # type: ignore[list-item]
+    words = [sys.executable, *launcher, *map(str, command)]
+    subprocess.run(words, check=True, env=os.environ | KEEP_MEMORY)
     model, last = load_model(run / "best.safetensors"), load_file(run / "last.safetensors")
     model.load_state_dict({key: last[f"model/{key}"] for key in model.state_dict()})
     save_model(model, read_model_info(run / "best.safetensors"), folder / "model.safetensors")
 
 
-def write_weights(trained: list[Path], pictures: Path, folder: Path) -> None:
-    info = replace(read_model_info(trained[0]), **SHIPPED)  # type: ignore[arg-type]
-    save_model(mean_of(trained, pictures), info, folder / BUNDLED_MODEL.name)
+def write_mean(trained: list[Path], pictures: Path, folder: Path) -> None:
+    info = read_model_info(trained[0])
+    save_model(mean_of(trained, pictures), info, folder / "model.safetensors")
+
+
+def write_weights(trained: Path, pictures: Path, folder: Path) -> None:
+    info = replace(read_model_info(trained), **SHIPPED)  # type: ignore[arg-type]
+    save_model(load_model(trained), info, folder / BUNDLED_MODEL.name)
     export(folder / BUNDLED_MODEL.name, folder / BUNDLED_ONNX.name)
     export(folder / BUNDLED_MODEL.name, folder / BUNDLED_INT8.name, int8=pictures)
 
@@ -109,11 +127,19 @@ def main(data: Path, work: Path) -> None:
     def fill_set(name: str, folder: Path) -> None:
         write_set(SETS[name], materials(), data, folder)
 
-    for name, (set_name, options) in STAGES.items():
-        pictures = once(work / f"{set_name}-set", partial(fill_set, set_name))
-        stage = partial(train, pictures, models[-1], options, work / f"{name}-run")
-        models.append(once(work / name, stage) / "model.safetensors")
-    print("Made", once(work / "weights", partial(write_weights, models[-2:], pictures)))
+    def go_through(stages: dict[str, tuple[str, str]]) -> Path:
+        """Adds each stage's model, and gives the last one's set."""
+        for name, (set_name, options) in stages.items():
+            pictures = once(work / f"{set_name}-set", partial(fill_set, set_name))
+            stage = partial(train, pictures, models[-1], options, work / f"{name}-run")
+            models.append(once(work / name, stage) / "model.safetensors")
+        return pictures
+
+    pictures = go_through(FIRST_STAGES)
+    mean = once(work / "mean", partial(write_mean, models[-2:], pictures))
+    models.append(mean / "model.safetensors")
+    pictures = go_through(LAST_STAGES)
+    print("Made", once(work / "weights", partial(write_weights, models[-1], pictures)))
 
 
 if __name__ == "__main__":
