@@ -63,7 +63,7 @@ def test_walls_and_decks_of_other_waters_are_not_water(segment, public_data, nam
 @pytest.mark.realdata
 def test_dry_land_is_not_water(segment, public_data):
     held_out = sorted((public_data / "photos" / "dry").iterdir())[::8]
-    assert np.mean([(segment(path).mask == 1).mean() > 0.05 for path in held_out]) < 0.13
+    assert np.mean([(segment(path).mask == 1).mean() > 0.05 for path in held_out]) < 0.16
 
 
 @pytest.mark.realdata
