@@ -16,7 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from usvs_ext import devices, native
-from usvs_ext.ops import launch, registry
+from usvs_ext.ops import launch, torch_state
 
 aten = torch.ops.aten
 TYPES = ("SlicSettings", "RecolorSettings", "LayerSettings", "Context")
@@ -153,7 +153,8 @@ def install(patch):
     patch.setattr(launch, "EMULATING", Emulating())
     patch.setattr(devices, "numbered_gpu", lambda name: torch.device("cpu"))
     patch.setattr(torch.Tensor, "pin_memory", lambda tensor: tensor)
-    patch.setattr(registry, "_is_wrapped", lambda tensor: False)  # as the recording isn't there
+    # The kernels must not see the mode that records them.
+    patch.setattr(torch_state, "_dispatch_isTensorSubclassLike", lambda tensor: False)
     patch.setattr(Graph, "made", [])
     return SimpleNamespace(
         kernels=kernels, graphs=Graph.made, always=lambda: patch.setattr(launch, "EMULATING", True)

@@ -9,7 +9,7 @@ import pytest
 import torch
 from drawn import scene
 
-from usvs_ext import Segmenter
+from usvs_ext import Camera, Segmenter
 from usvs_ext.core.model_info import MARITIME_CLASSES
 from usvs_ext.training import blinding
 from usvs_ext.training.losses import blindness_loss
@@ -86,6 +86,12 @@ def test_a_frame_that_is_mostly_blind_is_unusable_unless_that_is_hull():
     assert "too little" in with_logits(blind_below(11))(DRAWN.picture).problem
     hull = np.arange(96)[:, None].repeat(128, 1) >= 60
     assert with_logits(blind_below(11), hull=hull)(DRAWN.picture).status == "ok"
+
+
+@pytest.mark.parametrize(("pitch", "status"), [(0, "unusable"), (20, "unusable"), (45, "ok")])
+def test_a_frame_of_nothing_but_water_needs_a_camera_that_looks_down(pitch, status):
+    segment = with_logits(blind_below(24), camera=Camera(2, fov=70, pitch=pitch))
+    assert segment(DRAWN.picture).status == status
 
 
 def test_negative_logits_mean_nothing_in_a_model_that_was_not_taught():

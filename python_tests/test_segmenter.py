@@ -37,10 +37,10 @@ def test_accuracy_on_mastr(segment, public_data):
     found = [scores["small_obstacles"]["found"] for scores in (before, after, exact)]
     assert after["miou"] >= max(94.5, before["miou"] - 0.1, exact["miou"] - 0.2)
     assert found[1] >= max(found[0], found[2] - 2)
-    assert found[1] >= 37 and after["false_blobs"] <= 90
+    assert found[1] >= 39 and after["false_blobs"] <= 90
     wary = Segmenter(device="cpu", sensitivity=-0.9)
     fewer = evaluate(public_data / "mastr", wary)["scores"]["after_recoloring"]
-    assert fewer["small_obstacles"]["found"] >= 30 and fewer["false_blobs"] <= 45
+    assert fewer["small_obstacles"]["found"] >= 34 and fewer["false_blobs"] <= 45
 
 
 @pytest.mark.realdata
@@ -48,7 +48,7 @@ def test_accuracy_on_other_waters(public_data):
     segment = Segmenter(device="cpu", refine="safe")
     report = evaluate(public_data / "intcatch", segment, classes="not water,water")
     before, after = report["scores"].values()
-    assert after["classes"]["water"]["iou"] >= 94.5
+    assert after["classes"]["water"]["iou"] >= 96.5
     assert after["boundary_f"] > before["boundary_f"] - 0.05
 
 
@@ -57,7 +57,7 @@ def test_accuracy_on_other_waters(public_data):
 def test_walls_and_decks_of_other_waters_are_not_water(segment, public_data, name):
     report = evaluate(public_data / "waters" / name, segment, classes="not water,water")
     scores = report["scores"]["after_recoloring"]
-    assert scores["unsafe_frames"] <= 10 and scores["classes"]["water"]["iou"] >= 88
+    assert scores["unsafe_frames"] <= 10 and scores["classes"]["water"]["iou"] >= 90
 
 
 @pytest.mark.realdata

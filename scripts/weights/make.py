@@ -56,7 +56,8 @@ LAST_STAGES = {
     "wide": ("wide", "--optimizer muon --size 288x384 --epochs 2"),
     "near": ("near", "--optimizer muon --size 384x512 --epochs 1 --learning-rate 0.0012 --seed 1"),
 }
-"""These go on from the mean of the last two above."""
+"""These go on from the mean of the last two above. The bundled weights are two parts of that mean
+and one of the last model, which alone takes some blurred shores for water."""
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 34)}
 """So that glibc reuses a step's memory. Faulting it in afresh takes a fifth of the time."""
 SHIPPED = {
@@ -112,9 +113,9 @@ def write_mean(trained: list[Path], pictures: Path, folder: Path) -> None:
     save_model(mean_of(trained, pictures), info, folder / "model.safetensors")
 
 
-def write_weights(trained: Path, pictures: Path, folder: Path) -> None:
-    info = replace(read_model_info(trained), **SHIPPED)  # type: ignore[arg-type]
-    save_model(load_model(trained), info, folder / BUNDLED_MODEL.name)
+def write_weights(trained: list[Path], pictures: Path, folder: Path) -> None:
+    info = replace(read_model_info(trained[0]), **SHIPPED)  # type: ignore[arg-type]
+    save_model(mean_of(trained, pictures), info, folder / BUNDLED_MODEL.name)
     export(folder / BUNDLED_MODEL.name, folder / BUNDLED_ONNX.name)
     export(folder / BUNDLED_MODEL.name, folder / BUNDLED_INT8.name, int8=pictures)
 
@@ -136,10 +137,11 @@ def main(data: Path, work: Path) -> None:
         return pictures
 
     pictures = go_through(FIRST_STAGES)
-    mean = once(work / "mean", partial(write_mean, models[-2:], pictures))
-    models.append(mean / "model.safetensors")
+    once(work / "mean", partial(write_mean, models[-2:], pictures))
+    models.append(mean := work / "mean" / "model.safetensors")
     pictures = go_through(LAST_STAGES)
-    print("Made", once(work / "weights", partial(write_weights, models[-1], pictures)))
+    parts = [models[-1], mean, mean]
+    print("Made", once(work / "weights", partial(write_weights, parts, pictures)))
 
 
 if __name__ == "__main__":

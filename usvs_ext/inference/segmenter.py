@@ -12,6 +12,7 @@ from usvs_ext.inference import stages
 from usvs_ext.inference.blindness import LEAST_BLIND, MOST_BLIND, blind_pixels, blind_share
 from usvs_ext.inference.loading import load_pipeline
 from usvs_ext.inference.result import Result
+from usvs_ext.media.masks import with_role
 from usvs_ext.media.pictures import PictureLike, UInt8Array, read_picture
 from usvs_ext.media.usable import why_unusable
 from usvs_ext.navigation.camera import Camera
@@ -19,6 +20,11 @@ from usvs_ext.navigation.hull import Hull, HullLike
 
 if TYPE_CHECKING:
     import torch
+
+NO_HORIZON = (
+    "what looks like water reaches the frame's top, over the horizon: a wall may fill the view, "
+    "or the pitch is wrong"
+)
 
 
 class Segmenter:
@@ -84,7 +90,10 @@ class Segmenter:
         blind = blind_pixels(scores, self.info, frame.shape)
         if blind_share(blind, hull) > MOST_BLIND:
             return Result.unusable(frame, classes, self._why_blind(shown), camera)
-        return Result(frame, _hidden(mask, hull, blind), classes, None, scores, hull, camera)
+        result = Result(frame, _hidden(mask, hull, blind), classes, None, scores, hull, camera)
+        if _has_water_in_place_of_sky(result):
+            return Result.unusable(frame, classes, NO_HORIZON, camera)
+        return result
 
     def _why_blind(self, frame: UInt8Array) -> str:
         with self.pipeline.start(np.asarray(cv2.flip(frame, 0), np.uint8)) as finish:
@@ -109,6 +118,13 @@ class Segmenter:
             mask = stages.decide(result.scores, frame, labels[info.n_segments], info)
             revised.append(replace(result, mask=_hidden(mask, result.hull, blind)))
         return revised
+
+
+def _has_water_in_place_of_sky(result: Result) -> bool:
+    """The network can take a wall or the ground that fills the frame for water."""
+    if result.camera is None or with_role(result.mask[:1], result.classes, "water").mean() < 0.5:
+        return False
+    return bool(result.attitude and result.attitude.problem)
 
 
 def _hidden(mask: UInt8Array, *parts: UInt8Array | None) -> UInt8Array:
