@@ -137,8 +137,8 @@ def main(data: Path, work: Path) -> None:
         return pictures
 
     pictures = go_through(FIRST_STAGES)
-    once(work / "mean", partial(write_mean, models[-2:], pictures))
-    models.append(mean := work / "mean" / "model.safetensors")
+    mean = once(work / "mean", partial(write_mean, models[-2:], pictures)) / "model.safetensors"
+    models.append(mean)
     pictures = go_through(LAST_STAGES)
     parts = [models[-1], mean, mean]
     print("Made", once(work / "weights", partial(write_weights, parts, pictures)))
