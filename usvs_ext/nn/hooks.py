@@ -15,8 +15,10 @@ def weights_and_biases(*layers: nn.Module) -> list[Tensor | None]:
     """Each one's weight and then its bias. A wrapper, such as an adapter, gives None for both."""
     found: list[Tensor | None] = []
     for layer in layers:
-        is_plain = isinstance(layer, nn.Conv2d | nn.Linear)
-        found += (layer.weight, layer.bias) if is_plain else (None, None)
+        if isinstance(layer, nn.Conv2d | nn.Linear):
+            found += layer.weight, layer.bias
+        else:
+            found += None, None
     return found
 
 
