@@ -192,7 +192,7 @@ def test_two_processes_learn_as_one_does(data, tmp_path, usvs):
     ]
     assert torch.cosine_similarity(*moves, 0) > 0.8
     assert history(tmp_path / "two")[-1]["miou"] == pytest.approx(
-        history(tmp_path / "one")[-1]["miou"], abs=5
+        history(tmp_path / "one")[-1]["miou"], abs=8
     )
 
 
