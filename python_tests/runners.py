@@ -1,4 +1,4 @@
-"""Building the programs in runner/. Run as a script, which needs no torch, it builds them all."""
+"""Building the programs in runner/. As a script, which needs no torch, it builds the usual ones."""
 
 import fcntl
 import os
@@ -38,5 +38,6 @@ def build(target, arm=False):
 
 
 if __name__ == "__main__":
-    build("all")
+    for target in ("emulated", "run_cuda", "run_baseline", "run_avx2"):
+        build(target)
     build("run_neon", arm=True)
