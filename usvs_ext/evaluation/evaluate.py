@@ -106,9 +106,10 @@ def _on_set(
         predictor = from_folder(source, names, dataset.labels, suffix)
     else:
         trained_on_it = source.info.data_fingerprint == dataset.fingerprint()
-        if split is None and not trained_on_it:
-            _refuse_a_changed_training_set(dataset, source.info)
+        is_default = split is None
         split, samples = _choose(dataset, split, trained_on_it)
+        if is_default and split == WHOLE:
+            _refuse_a_changed_training_set(dataset, source.info)
         predictor = from_model(source, curve)
     if dataset.labels.of_objects:
         scores, draw = against_boxes(dataset, samples, predictor, on_step)
@@ -127,9 +128,8 @@ def _on_set(
 
 def _refuse_a_changed_training_set(dataset: Dataset, info: ModelInfo) -> None:
     """With a frame more or less, those that training held out can no longer be told."""
-    has_held_out = {"val", "test"} & dataset.splits.keys()
     is_namesake = f"{info.training_data},".startswith(f"{dataset.name},")
-    if info.data_fingerprint and is_namesake and not has_held_out:
+    if info.data_fingerprint and is_namesake:
         raise InputError(
             f"the model was trained on a set named {dataset.name}, with other files than this has "
             "now, so these may be frames that it has learnt. To score them all, give --split all"
