@@ -57,7 +57,7 @@ LAST_STAGES = {
     "near": ("near", "--optimizer muon --size 384x512 --epochs 1 --learning-rate 0.0012 --seed 1"),
 }
 """These go on from the mean of the last two above. The bundled weights are two parts of that mean
-and one of the last model, which alone takes some blurred shores for water."""
+and one of the last model. With more of the last, some blurred shores are taken for water."""
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 34)}
 """So that glibc reuses a step's memory. Faulting it in afresh takes a fifth of the time."""
 SHIPPED = {

@@ -23,9 +23,7 @@ NOISE_FACTOR = 14
 def why_unusable(frame: UInt8Array, hull: UInt8Array | None = None) -> str | None:
     """What is wrong with an RGB frame, or None if it shows something besides the ``hull``."""
     sample = cv2.resize(frame, SAMPLE_SIZE, interpolation=cv2.INTER_NEAREST)
-    small = cv2.resize(
-        sample, SMALL_SIZE, interpolation=cv2.INTER_AREA
-    )  # averages out sensor noise
+    small = cv2.resize(sample, SMALL_SIZE, interpolation=cv2.INTER_AREA)  # averages out noise
     view = np.ones(SMALL_SIZE[::-1], bool)
     if hull is not None:
         sampled = cv2.resize(hull * 255, SAMPLE_SIZE, interpolation=cv2.INTER_NEAREST)
