@@ -1,12 +1,8 @@
-"""Damaged files give a result or an ``InputError``, and any strides give the reference's answer.
-
-``USVS_FUZZ=100`` runs a hundred times as many cases.
-"""
+"""Damaged files give a result or an ``InputError``, and any strides give the reference's answer."""
 
 import contextlib
 import io
 import json
-import os
 import random
 from dataclasses import asdict
 
@@ -14,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 from cases import CASES, TF32_TOLERANCE, assert_near, convert, tensors_of
+from damage import SCALE, survives, survives_damage, variations
 from drawn import BOX_EXPORTS, save, scene, write_labelme, write_pairs, write_video
 from PIL import Image
 from safetensors.torch import save_file
@@ -28,55 +25,6 @@ from usvs_ext.media.video import read_video
 from usvs_ext.navigation.hull import Hull
 from usvs_ext.training.checkpoint import read_run
 from usvs_ext.training.recipe import Recipe
-
-SCALE = int(os.environ.get("USVS_FUZZ", 1))
-TOKENS = [b"-1", b"0", b"1e999", b"9" * 30, b"NaN", b"null", b"[]", b"{}", b'""', b"[[1]]", b"1.5"]
-TOKENS += [b"true", b"\0", b"\xff", b"\n", b'"', b",", b":", b"*a", b"[" * 3000, b"x" * 200_000]
-ODD_VALUES = [None, -1, 0, 10**30, 1.5, float("nan"), True, "", "x", [], {}, [[1]], [0] * 300]
-
-
-def mutations(data, count):
-    """The bytes with a few cut, changed or put in, or cut off."""
-    for seed in range(count * SCALE):
-        chance, changed = random.Random(seed), bytearray(data)
-        for _ in range(chance.randint(1, 3)):
-            at = chance.randrange(min(len(changed), chance.choice([300, 10**9])) or 1)
-            kind = chance.randrange(8)
-            if kind < 3:
-                changed[at : at + 1] = chance.randbytes(1)
-            elif kind < 7:
-                changed[at : at + chance.randrange(4)] = chance.choice(TOKENS)
-            else:
-                del changed[at:]
-        yield bytes(changed)
-
-
-def variations(document):
-    """The JSON document with each of its parts in turn left out, or given each odd value."""
-    yield from ODD_VALUES
-    if isinstance(document, dict):
-        for key, value in document.items():
-            yield {k: v for k, v in document.items() if k != key}
-            yield from (document | {key: other} for other in variations(value))
-    elif isinstance(document, list) and document:
-        yield from ([other, *document[1:]] for other in variations(document[0]))
-
-
-def survives(read, inputs):
-    """Both outcomes must occur, or the damage tells us nothing."""
-    outcomes = set()
-    for given in inputs:
-        try:
-            read(given)
-            outcomes.add("read")
-        except InputError as error:
-            outcomes.add("refused" if str(error) else "refused in silence")
-    assert outcomes == {"read", "refused"}
-
-
-def survives_damage(path, read, count=60):
-    whole = path.read_bytes()
-    survives(lambda data: (path.write_bytes(data), read(path)), [whole, *mutations(whole, count)])
 
 
 def read_set(path):
@@ -95,8 +43,10 @@ def read_set(path):
         ),
         ("classes.csv", "name,id,r,g,b,role\nbuoy,0,1,2,3,\nwater,1,4,5,6,water\nsky,2,7,8,9,\n"),
         ("classes.txt", "0 obstacle\n1 water\n2 sky\n"),
+        ("_classes.csv", "Pixel Value, Class\n0, background\n1, water\n2, sky\n"),
+        ("labelmap.txt", "# label:color_rgb\nbackground:0,0,0::\nwater:1,1,1::\nsky:2,2,2::\n"),
     ],
-    ids=["yaml", "csv", "txt"],
+    ids=["yaml", "csv", "txt", "roboflow", "cvat"],
 )
 def test_descriptions_of_sets(tmp_path, name, text):
     write_pairs(tmp_path, ["a"])
@@ -134,8 +84,12 @@ def test_labelme(tmp_path):
         "distortion_model: plumb_bob\nD: [-0.2, 0.1, 0, 0, 0]\n",
         "<s><width>640</width><height>480</height>"
         "<K><data>320 0 319 0 320 239 0 0 1</data></K></s>",
+        "cam0:\n  camera_model: pinhole\n  intrinsics: [400, 410, 330, 232]\n"
+        "  distortion_model: equidistant\n  distortion_coeffs: [0.1, 0, 0, 0]\n"
+        "  resolution: [640, 480]\n",
+        '{"image_width": 640, "image_height": 480, "K": [[320, 0, 0], [0, 320, 0], [320, 240, 1]]}',
     ],
-    ids=["yaml", "xml"],
+    ids=["yaml", "xml", "kalibr", "matlab"],
 )
 def test_calibrations(tmp_path, text):
     (tmp_path / "c").write_text(text)

@@ -6,10 +6,10 @@ import math
 import cv2
 import numpy as np
 import pytest
+from damage import survives, survives_damage, variations
 from drawn import save, scene, write_video
 from PIL import Image
 from scipy.io import savemat
-from test_fuzz import survives, survives_damage, variations
 
 from usvs_ext import Camera, InputError
 from usvs_ext.evaluation.evaluate import evaluate

@@ -33,7 +33,7 @@ class AttitudeLog:
 
     @classmethod
     def read(cls, path: Path, offset: float = 0, imu_topic: str | None = None) -> "AttitudeLog":
-        return cls(read_samples(path.expanduser(), imu_topic), path, offset)
+        return cls(read_samples(path, imu_topic), path, offset)
 
     def tilt_at(self, video_time: float) -> Tilt | str:
         """The attitude, or why it is not known."""
@@ -75,7 +75,8 @@ class RecentAttitude:
 
 
 def _row(time: float, tilt: Tilt) -> tuple[float, ...]:
-    return time, tilt.pitch, tilt.roll, math.nan if tilt.heading is None else tilt.heading
+    heading = math.nan if tilt.heading is None or math.isinf(tilt.heading) else tilt.heading
+    return time, tilt.pitch, tilt.roll, heading
 
 
 def _between(rows: Sequence[Sequence[float]], time: float) -> Tilt | str:
