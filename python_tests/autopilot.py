@@ -17,13 +17,14 @@ class StandIn:
     def __init__(self, address, degrees=None):
         self.link = mavutil.mavlink_connection(address, source_system=SYSTEM, source_component=1)
         self.degrees, self.received, self.running = degrees, [], True
+        self.mode = 0
         self.thread = threading.Thread(target=self.run, daemon=True)
         self.thread.start()
 
     def run(self):
         booted = time.monotonic()
         while self.running:
-            self.link.mav.heartbeat_send(11, 3, 0, 0, 4)
+            self.link.mav.heartbeat_send(11, 3, self.mode, 0, 4)
             if self.degrees:
                 milliseconds = int(1000 * (time.monotonic() - booted))
                 self.link.mav.attitude_send(milliseconds, *map(math.radians, self.degrees), 0, 0, 0)

@@ -94,6 +94,12 @@ def test_a_frame_of_nothing_but_water_needs_a_camera_that_looks_down(pitch, stat
     assert segment(DRAWN.picture).status == status
 
 
+def test_a_revised_mask_is_held_to_that_too():
+    segment = with_logits(blind_below(24))
+    result = replace(segment(DRAWN.picture), camera=Camera(2, fov=70))
+    assert segment.revise(result, {"sensitivity": -1})[0].status == "unusable"
+
+
 def test_negative_logits_mean_nothing_in_a_model_that_was_not_taught():
     assert (with_logits(blind_below(0), tells=False)(DRAWN.picture).mask == 1).all()
 

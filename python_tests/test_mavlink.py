@@ -148,6 +148,19 @@ def test_a_video_stands_in_for_the_camera_at_its_own_pace(tmp_path, usvs):
     assert not all(is_blocked(m) for m in boat.received if m.get_type() == "OBSTACLE_DISTANCE")
 
 
+def test_an_armed_boat_is_never_sent_a_recordings_free_water():
+    port = free_port()
+    with (
+        closing(StandIn(f"udpin:127.0.0.1:{port}")) as boat,
+        closing(Autopilot(f"udpout:127.0.0.1:{port}", CAMERA, is_recording=True)) as link,
+    ):
+        link.write(Update(BOW, "ok", None, result=CLEAR))  # with no time, so that it stays fresh
+        boat.next("OBSTACLE_DISTANCE", has_the_buoy)
+        boat.mode = common.MAV_MODE_FLAG_SAFETY_ARMED
+        boat.next("STATUSTEXT", lambda message: message.text == "No view: a recording is playing")
+        assert is_blocked(boat.next("OBSTACLE_DISTANCE"))
+
+
 def test_a_telemetry_log(tmp_path):
     codec, data = common.MAVLink(None, SYSTEM, 1), b""
     for seconds, pitch, version_1 in ((100, 0.1, True), (100.2, 0.2, False)):

@@ -74,6 +74,20 @@ def test_bad_files_are_named_and_the_rest_go_on(tmp_path, usvs):
     assert [r["status"] for r in records(tmp_path / "out")] == ["ok", *["error"] * 4, "ok"]
 
 
+def test_the_terminal_says_why_a_frame_is_unusable(tmp_path, usvs):
+    Image.new("RGB", (64, 48)).save(tmp_path / "a.png")
+    status, text, errors = usvs("predict", tmp_path / "a.png", "--out", tmp_path / "out")
+    assert (status, "1 unusable" in text, "a.png: the frame is black" in errors) == (0, True, True)
+
+
+def test_a_tilde_is_the_home_folder_unless_it_only_starts_a_name(tmp_path, small, monkeypatch):
+    save(tmp_path, "home/a.png", "~b.png")
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    assert predict(["~/a.png", "~b.png"], "~/out", small).problems == []
+    assert [r["mask"] for r in records(tmp_path / "home/out")] == ["masks/a.png", "masks/~b.png"]
+
+
 def test_an_earlier_run_is_never_overwritten(tmp_path, small):
     save(tmp_path, "a.png")
     predict(tmp_path / "a.png", tmp_path / "out", small)

@@ -1,6 +1,7 @@
 """``--config``: a command's options, from a YAML file."""
 
 import difflib
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +9,7 @@ import typer
 import yaml
 
 from usvs_ext.core.errors import InputError
-from usvs_ext.core.files import read_text
+from usvs_ext.core.files import read_text, user_path
 from usvs_ext.core.plain_yaml import PlainLoader
 
 MAX_BYTES = 1 << 20
@@ -65,8 +66,9 @@ def _checked(option: Any, value: Any, path: Path, key: str) -> Any:
 def _from_folder(folder: Path, name: str, value: str) -> str:
     if value == "-" or name not in (*FILES, *FILES_IF_THERE):
         return value
-    path = folder / Path(value).expanduser()
-    return str(path) if name in FILES or path.exists() else value
+    path = folder / user_path(value)
+    is_there = os.path.exists(path)  # noqa: PTH110 (pathlib's raises for a long name, as a URL's)
+    return str(path) if name in FILES or is_there else value
 
 
 Config = Annotated[

@@ -12,6 +12,7 @@ from usvs_ext.cli.common import (
     Out,
     Topic,
     counted,
+    printable,
     progress_bar,
     report_problems,
 )
@@ -161,6 +162,9 @@ def _report(summary: "Summary", out: Path | None) -> None:
     unusable = f" ({summary.unusable} unusable)" if summary.unusable else ""
     if out and str(out) != STDOUT:
         print(f"Wrote {counted(summary.frames, 'frame')}{unusable} to {out}")
+    if summary.first_unusable:
+        first = printable(summary.first_unusable)
+        print(f"usvs: the first unusable frame is in {first}", file=sys.stderr)
     if summary.contradicted:
         print(
             f"usvs: {summary.contradicted} of {summary.frames} frames contradict the camera's "

@@ -13,6 +13,11 @@ PathLike = str | os.PathLike[str]
 MAX_TEXT_BYTES = 64 << 20
 
 
+def user_path(given: PathLike) -> Path:
+    """A path as a user gives it, in which ``~`` is their home."""
+    return Path(os.path.expanduser(given))  # noqa: PTH111 (pathlib's raises for `~hull.png`)
+
+
 def natural_key(path: Path) -> list[list[str | int]]:
     """Sort key that puts ``frame2`` before ``frame10``."""
     return [

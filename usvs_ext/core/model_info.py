@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from usvs_ext.core.errors import DAMAGE, InputError
-from usvs_ext.core.files import PathLike, check_file_size
+from usvs_ext.core.files import PathLike, check_file_size, user_path
 from usvs_ext.core.recoloring import MAX_CLASSES, check_recoloring
 from usvs_ext.core.slic_plan import plan_slic
 
@@ -131,7 +131,7 @@ class ModelInfo:
 
 def find_model(model: PathLike | None) -> Path:
     """A model's file, given its path, the name of a bundled one, or None for the default."""
-    path = BUNDLED_MODEL if model is None else NAMED_MODELS.get(str(model), Path(model))
+    path = BUNDLED_MODEL if model is None else NAMED_MODELS.get(str(model), user_path(model))
     if not path.is_file():
         hint = f"; a run's model is {path / 'best.safetensors'}" if path.is_dir() else ""
         raise InputError(f"{path}: no such model file{hint}")

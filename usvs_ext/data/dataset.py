@@ -12,7 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from usvs_ext.core.errors import InputError, refuse
-from usvs_ext.core.files import PathLike
+from usvs_ext.core.files import PathLike, user_path
 from usvs_ext.core.model_info import MARITIME_CLASSES, UNKNOWN, ModelInfo
 from usvs_ext.data.formats.class_lists import labels_from, read_class_file
 from usvs_ext.data.formats.description import WHOLE, Description, to_yaml
@@ -96,7 +96,7 @@ def open_dataset(
 
     If nothing names them and the ``model`` was trained on this set, its training's names are used.
     """
-    path = Path(data).expanduser()
+    path = user_path(data)
     description = describe(path)
     splits, problems = {}, []
     for name, part in description.parts.items():
@@ -109,7 +109,9 @@ def open_dataset(
     if classes is None and model and model.data_fingerprint == _fingerprint(splits):
         classes = model.data_classes or None
     if isinstance(classes, str):
-        classes = read_class_file(Path(classes)) if is_class_file(classes) else classes.split(",")
+        classes = (
+            read_class_file(user_path(classes)) if is_class_file(classes) else classes.split(",")
+        )
     labels = description.labels if classes is None else labels_from(classes)
     if samples[0].annotated:
         names = {one.name for s in samples if s.annotated for one in s.annotated.objects}

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from usvs_ext.core.errors import InputError, refuse
-from usvs_ext.core.files import PathLike, check_fresh_folder, make_fresh_folder
+from usvs_ext.core.files import PathLike, check_fresh_folder, make_fresh_folder, user_path
 from usvs_ext.core.model_info import MARITIME_CLASSES, ModelInfo
 from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.data.dataset import Classes, Dataset, open_dataset
@@ -52,11 +52,11 @@ def evaluate(
     """
     if curve and predictions:
         raise InputError("a curve needs a model: masks have no sensitivity")
-    folder = Path(out) if out else None
+    folder = user_path(out) if out else None
     if folder:
         check_fresh_folder(folder)
-    source = Path(predictions) if predictions else segmenter or Segmenter()
-    data = Path(data).expanduser()
+    source = user_path(predictions) if predictions else segmenter or Segmenter()
+    data = user_path(data)
     if protocol := protocol_of(data):
         if split not in (None, WHOLE):
             raise InputError(f"{protocol.NAME} has no splits: it is scored whole")

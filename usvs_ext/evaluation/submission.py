@@ -2,13 +2,19 @@
 
 from collections import Counter
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from usvs_ext.core.errors import InputError, refuse
-from usvs_ext.core.files import PathLike, atomic_fill, check_fresh_folder, list_files, read_lines
+from usvs_ext.core.files import (
+    PathLike,
+    atomic_fill,
+    check_fresh_folder,
+    list_files,
+    read_lines,
+    user_path,
+)
 from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.evaluation.predictors import LARS_COLORS, by_role
 from usvs_ext.evaluation.protocols import mods
@@ -23,7 +29,7 @@ def write_submission(
 
     Returns how many there are, and how many of them are of unusable frames, and so all obstacle.
     """
-    data, out = Path(data).expanduser(), Path(out)
+    data, out = user_path(data), user_path(out)
     check_fresh_folder(out)
     if mods.is_in(data):
         colors = np.array(mods.COLORS, np.uint8)

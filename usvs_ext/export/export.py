@@ -10,7 +10,7 @@ import onnx
 import torch
 
 from usvs_ext.core.errors import InputError
-from usvs_ext.core.files import PathLike, atomic_write, check_writable
+from usvs_ext.core.files import PathLike, atomic_write, check_writable, user_path
 from usvs_ext.core.model_info import ModelInfo
 from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.data.dataset import Classes, open_dataset
@@ -66,7 +66,7 @@ def export(
     Raises:
         InputError: If a file or a setting can't be used.
     """
-    out = Path(out)
+    out = user_path(out)
     if out.suffix.lower() != ".onnx":
         raise InputError(f"{out} must end in .onnx")
     if out.exists():

@@ -90,10 +90,8 @@ class Segmenter:
         blind = blind_pixels(scores, self.info, frame.shape)
         if blind_share(blind, hull) > MOST_BLIND:
             return Result.unusable(frame, classes, self._why_blind(shown), camera)
-        result = Result(frame, _hidden(mask, hull, blind), classes, None, scores, hull, camera)
-        if _has_water_in_place_of_sky(result):
-            return Result.unusable(frame, classes, NO_HORIZON, camera)
-        return result
+        mask = _hidden(mask, hull, blind)
+        return _checked_for_a_wall(Result(frame, mask, classes, None, scores, hull, camera))
 
     def _why_blind(self, frame: UInt8Array) -> str:
         with self.pipeline.start(np.asarray(cv2.flip(frame, 0), np.uint8)) as finish:
@@ -113,18 +111,23 @@ class Segmenter:
         frame = self._hull.painted_out(frame) if self._hull else frame
         blind = blind_pixels(result.scores, self.info, frame.shape)
         for info in (replace(self.info, **changes) for changes in variants):
+            if info == self.info:
+                revised.append(result)
+                continue
             if labels.get(info.n_segments) is None:
                 labels[info.n_segments] = stages.superpixels(frame, info)
             mask = stages.decide(result.scores, frame, labels[info.n_segments], info)
-            revised.append(replace(result, mask=_hidden(mask, result.hull, blind)))
+            mask = _hidden(mask, result.hull, blind)
+            revised.append(_checked_for_a_wall(replace(result, mask=mask)))
         return revised
 
 
-def _has_water_in_place_of_sky(result: Result) -> bool:
+def _checked_for_a_wall(result: Result) -> Result:
     """The network can take a wall or the ground that fills the frame for water."""
-    if result.camera is None or with_role(result.mask[:1], result.classes, "water").mean() < 0.5:
-        return False
-    return bool(result.attitude and result.attitude.problem)
+    has_water_on_top = with_role(result.mask[:1], result.classes, "water").mean() >= 0.5
+    if has_water_on_top and result.attitude and result.attitude.problem:
+        return Result.unusable(result.image, result.classes, NO_HORIZON, result.camera)
+    return result
 
 
 def _hidden(mask: UInt8Array, *parts: UInt8Array | None) -> UInt8Array:

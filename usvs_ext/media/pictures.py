@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
 from usvs_ext.core.errors import DAMAGE, InputError
-from usvs_ext.core.files import read_bytes
+from usvs_ext.core.files import read_bytes, user_path
 from usvs_ext.core.slic_plan import MAX_PIXELS, MAX_SIDE
 
 PICTURE_SUFFIXES = frozenset(
@@ -78,7 +78,7 @@ def read_picture(source: PictureLike) -> UInt8Array:
             raise InputError(f"the picture can't be decoded: {error}") from error
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"expected a path, a PIL image or an array, got {type(source).__name__}")
-    return decode_picture(None, Path(source))
+    return decode_picture(None, user_path(source))
 
 
 def decode_picture(data: bytes | None, path: Path) -> UInt8Array:

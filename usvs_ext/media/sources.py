@@ -7,7 +7,7 @@ from itertools import chain, count
 from pathlib import Path
 
 from usvs_ext.core.errors import InputError
-from usvs_ext.core.files import PathLike, list_files
+from usvs_ext.core.files import PathLike, list_files, user_path
 from usvs_ext.core.frame import Frame
 from usvs_ext.media.addresses import redact
 from usvs_ext.media.pictures import PICTURE_SUFFIXES, read_picture
@@ -70,7 +70,7 @@ def find_sources(
     given: Iterable[PathLike | int], topic: str | None = None
 ) -> tuple[list[Source], list[str]]:
     """The files to process, in order, and a message for each path that gives none."""
-    paths = [Path(str(path)) for path in given]
+    paths = [user_path(str(path)) for path in given]
     found: dict[Path, Path] = {}
     problems = []
     for path in paths:

@@ -3,12 +3,11 @@
 import errno
 import socket
 import ssl
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from usvs_ext.core.errors import InputError
-from usvs_ext.core.files import PathLike, read_text
+from usvs_ext.core.files import PathLike, read_text, user_path
 
 PORTS = {"rtsps": 322, "https": 443}
 
@@ -17,7 +16,7 @@ class Tls:
     """Trusts the system's authorities, or else only the PEM file ``certificate``."""
 
     def __init__(self, address: str, certificate: PathLike | None) -> None:
-        self._file = None if certificate is None else Path(certificate).expanduser()
+        self._file = None if certificate is None else user_path(certificate)
         self._pem = read_text(self._file) if self._file else None
         try:
             url = urlsplit(address)

@@ -1,14 +1,13 @@
 """Creating models by name, and keeping them in self-describing safetensors files."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
 from usvs_ext.core.errors import InputError
-from usvs_ext.core.files import PathLike, atomic_write
+from usvs_ext.core.files import PathLike, atomic_write, user_path
 from usvs_ext.core.model_info import BUNDLED_MODEL, ModelInfo, find_model
 from usvs_ext.models.baselines import FCN, DeepLabV3, DeepLabV3Plus
 from usvs_ext.models.compact import CompactUSVSNet
@@ -94,5 +93,5 @@ def save_model(model: Network, info: ModelInfo, path: PathLike) -> None:
         name: (value.half() if value.ndim > 1 else value).cpu().contiguous()
         for name, value in model.state_dict().items()
     }
-    with atomic_write(Path(path)) as scratch:
+    with atomic_write(user_path(path)) as scratch:
         scratch.write_bytes(save(weights, info.to_metadata()))

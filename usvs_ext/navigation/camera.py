@@ -6,12 +6,11 @@ Axes follow ROS: x ahead, y to port, z up. Bearings are radians, positive to por
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
 from usvs_ext.core.errors import InputError
-from usvs_ext.core.files import PathLike
+from usvs_ext.core.files import PathLike, user_path
 from usvs_ext.navigation.calibration import read_calibration
 from usvs_ext.navigation.lens import Lens, Points
 
@@ -72,7 +71,7 @@ class Camera:
             )
         object.__setattr__(self, "position", tuple(self.position))
         if not isinstance(self.calibration, Lens | None):
-            lens = read_calibration(Path(self.calibration).expanduser())
+            lens = read_calibration(user_path(self.calibration))
             object.__setattr__(self, "calibration", lens)
 
     def tilted(self, pitch: float, roll: float) -> "Camera":

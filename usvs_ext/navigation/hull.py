@@ -1,14 +1,12 @@
 """The parts of the frame that show the boat itself."""
 
-from pathlib import Path
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 from usvs_ext.core.errors import InputError
-from usvs_ext.core.files import PathLike
+from usvs_ext.core.files import PathLike, user_path
 from usvs_ext.media.masks import open_mask
 from usvs_ext.media.pictures import UInt8Array, same_shape
 
@@ -24,7 +22,7 @@ class Hull:
     def __init__(self, source: HullLike) -> None:
         name = "the hull mask"
         if not isinstance(source, np.ndarray | Image.Image):
-            name, source = str(source), open_mask(Path(source).expanduser())
+            name, source = str(source), open_mask(user_path(source))
         values = _coverage(source) if isinstance(source, Image.Image) else source
         values = values[..., :3].max(2) if values.ndim == 3 else values
         if values.ndim != 2 or not values.any():

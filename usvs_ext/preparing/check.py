@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, field
 from itertools import combinations
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from usvs_ext.core.errors import InputError
-from usvs_ext.core.files import PathLike, check_writable
+from usvs_ext.core.files import PathLike, check_writable, user_path
 from usvs_ext.core.model_info import UNKNOWN, ClassInfo
 from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.data.dataset import Classes, open_dataset
@@ -59,10 +58,11 @@ def check(
     on_step: OnStep = stay_quiet,
 ) -> Findings:
     """Read every sample. ``sheet`` is a new picture file for a spread of them, tinted by class."""
-    if sheet and (Path(sheet).exists() or Path(sheet).suffix.lower() not in (".png", ".jpg")):
+    sheet = user_path(sheet) if sheet else None
+    if sheet and (sheet.exists() or sheet.suffix.lower() not in (".png", ".jpg")):
         raise InputError(f"the sheet must be a new .png or .jpg file, got {sheet}")
     if sheet:
-        check_writable(Path(sheet))
+        check_writable(sheet)
     dataset = open_dataset(data, classes)
     findings = Findings(dataset.labels.classes, {}, list(dataset.problems), [])
 
@@ -97,6 +97,6 @@ def check(
         for sample in spread([s for split in good.values() for s, _ in split], SHEET_FRAMES):
             read = sample.read(dataset.labels)
             cells.append((sample.name, thumbnail(read.tinted(findings.classes))))
-        Path(sheet).parent.mkdir(parents=True, exist_ok=True)
-        write_sheet(Path(sheet), cells, 4)
+        sheet.parent.mkdir(parents=True, exist_ok=True)
+        write_sheet(sheet, cells, 4)
     return findings

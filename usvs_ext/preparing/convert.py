@@ -6,7 +6,7 @@ from pathlib import Path
 from PIL import Image
 
 from usvs_ext.core.errors import InputError
-from usvs_ext.core.files import PathLike, atomic_fill, check_fresh_folder
+from usvs_ext.core.files import PathLike, atomic_fill, check_fresh_folder, user_path
 from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.data.dataset import Classes, open_dataset
 from usvs_ext.data.formats.description import WHOLE, Description, Part, to_yaml
@@ -24,13 +24,14 @@ def convert(
     on_step: OnStep = stay_quiet,
 ) -> int:
     """Write ``out/images``, ``out/masks`` and ``out/dataset.yaml``. Returns the number of pairs."""
-    check_fresh_folder(Path(out))
+    out = user_path(out)
+    check_fresh_folder(out)
     dataset = open_dataset(data, classes)
     if dataset.labels.of_objects:
         raise InputError(f"{data} marks only obstacles, so it has no masks: train on it as it is")
     total = len(dataset.require_whole(dataset.samples, lambda sample: None))
     parts, done = {}, 0
-    with atomic_fill(Path(out)) as top:  # half of a set would open as a whole one
+    with atomic_fill(out) as top:  # half of a set would open as a whole one
         for split, samples in dataset.splits.items():
             folder = top if split == WHOLE else top / split
             parts[split] = Part(folder / "images", folder / "masks")

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from usvs_ext.core.errors import InputError
-from usvs_ext.core.files import PathLike, make_fresh_folder, spreadsheet_row
+from usvs_ext.core.files import PathLike, make_fresh_folder, spreadsheet_row, user_path
 from usvs_ext.core.frame import Frame
 from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.media.pictures import encode_jpeg
@@ -52,7 +52,7 @@ def extract_frames(
         raise InputError("every must be 0 or more, and max_ssim and min_sharpness from 0 to 1")
     found, problems = find_sources(as_list(sources), topic)
     videos = [source for source in found if source.is_video]
-    counts, out = FrameCounts(problems=problems), Path(out)
+    counts, out = FrameCounts(problems=problems), user_path(out)
     if not videos:
         raise InputError("the sources hold no videos")
     make_fresh_folder(out)

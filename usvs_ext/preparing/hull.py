@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from usvs_ext.core.errors import InputError
-from usvs_ext.core.files import PathLike, check_writable
+from usvs_ext.core.files import PathLike, check_writable, user_path
 from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.media.masks import with_role
@@ -35,7 +35,7 @@ def propose_hull(
     on_step: OnStep = stay_quiet,
 ) -> Path:
     """Write the mask ``out``, and return the path of a picture beside it to check it by."""
-    out = Path(out)
+    out = user_path(out)
     check = out.with_name(f"{out.stem}-check.png")
     if out.suffix.lower() != ".png":
         raise InputError(f"{out} must end in .png")

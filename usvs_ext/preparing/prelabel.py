@@ -10,7 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from usvs_ext.core.errors import InputError
-from usvs_ext.core.files import PathLike, atomic_write, check_writable, list_files, spreadsheet_row
+from usvs_ext.core.files import (
+    PathLike,
+    atomic_write,
+    check_writable,
+    list_files,
+    spreadsheet_row,
+    user_path,
+)
 from usvs_ext.core.model_info import UNKNOWN, ModelInfo
 from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.data.formats.labelme import LabelmeFile, model_labelled_text
@@ -42,7 +49,7 @@ def prelabel(
 
     With a ``teacher``, such as ``preparing.teacher.Teacher()``, the labels are of both opinions.
     """
-    folder = Path(folder)
+    folder = user_path(folder)
     pictures = list_files(folder, PICTURE_SUFFIXES)
     if not pictures:
         raise InputError(f"{folder} holds no pictures")

@@ -1,10 +1,15 @@
 """Splitting a set into training and validation without touching its files."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from usvs_ext.core.errors import InputError
-from usvs_ext.core.files import PathLike, atomic_write, check_fresh_folder, make_fresh_folder
+from usvs_ext.core.files import (
+    PathLike,
+    atomic_write,
+    check_fresh_folder,
+    make_fresh_folder,
+    user_path,
+)
 from usvs_ext.data.dataset import Classes, open_dataset
 from usvs_ext.data.formats.description import to_yaml
 from usvs_ext.data.sequences import VAL_SHARE, split_by_sequence
@@ -22,8 +27,9 @@ def split(
 
     Training frames that are next to validation frames, or nearly the same as one, are left out.
     """
-    check_fresh_folder(Path(out))
-    dataset, out = open_dataset(data, classes), Path(out)
+    out = user_path(out)
+    check_fresh_folder(out)
+    dataset = open_dataset(data, classes)
     if len(dataset.splits) > 1:
         raise InputError(f"{dataset.path} is already split into {', '.join(dataset.splits)}")
     train, val = split_by_sequence(dataset.samples, val_share, seed)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from usvs_ext.core.files import PathLike, make_fresh_folder
+from usvs_ext.core.files import PathLike, make_fresh_folder, user_path
 from usvs_ext.data.scenes import draw_scene
 from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.media.sources import Source
@@ -17,7 +17,7 @@ from usvs_ext.runtime.sinks import Overlays, Records
 
 def demo(out: PathLike, segmenter: Segmenter | None = None, seed: int = 0) -> Summary:
     """Draw ``out/scene.png``, and write beside it what ``predict`` would."""
-    out, segmenter = Path(out), segmenter or Segmenter()
+    out, segmenter = user_path(out), segmenter or Segmenter()
     make_fresh_folder(out)
     Image.fromarray(draw_scene(seed, (576, 768)).picture).save(out / "scene.png")
     feed, summary = from_files([Source(out / "scene.png", Path("scene"))]), Summary()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from usvs_ext.core.errors import InputError
-from usvs_ext.core.files import PathLike
+from usvs_ext.core.files import PathLike, user_path
 from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.media.addresses import is_live
@@ -34,13 +34,17 @@ class Summary:
     contradicted: int = 0
     """The frames whose picture contradicts the camera's attitude."""
     problems: list[str] = field(default_factory=list)
+    first_unusable: str | None = None
+    """Its source, and why."""
 
     def count(self, update: Update) -> None:
         if update.status == "error":
             self.problems.append(str(update.problem))
         if update.result:
             self.frames += 1
-            self.unusable += bool(update.result.problem)
+            if update.result.problem:
+                self.unusable += 1
+                self.first_unusable = self.first_unusable or f"{update.source}: {update.problem}"
             if update.result.attitude and (problem := update.result.attitude.problem):
                 if not self.contradicted:
                     log.warning("usvs: %s: %s", update.source, problem)
@@ -59,7 +63,7 @@ class Destination:
 
     @property
     def folder(self) -> Path | None:
-        return None if self.out is None or str(self.out) == STDOUT else Path(self.out)
+        return None if self.out is None or str(self.out) == STDOUT else user_path(self.out)
 
     def check(self, live: bool) -> None:
         with_pictures = bool(self.masks or self.overlays)
@@ -149,7 +153,7 @@ def predict(
     if (attitude or mavlink is not None) and not segmenter.camera:
         raise InputError("an attitude log or an autopilot needs a camera: give its height and lens")
     if attitude:
-        recorded = _log_for(found[0], Path(attitude), attitude_offset, imu_topic)
+        recorded = _log_for(found[0], user_path(attitude), attitude_offset, imu_topic)
         feed = feeds.with_attitude(feed, lambda frame: recorded.tilt_at(frame.time or 0))
     elif attitude_offset and mavlink is None:
         raise InputError("an attitude offset needs an attitude log or an autopilot")
@@ -176,9 +180,8 @@ def predict(
         if mavlink is not None and segmenter.camera:
             from usvs_ext.runtime.mavlink.link import Autopilot
 
-            listeners.append(
-                pilot := stack.enter_context(closing(Autopilot(mavlink, segmenter.camera)))
-            )
+            pilot = Autopilot(mavlink, segmenter.camera, is_recording=not is_camera)
+            listeners.append(stack.enter_context(closing(pilot)))
             if is_camera:  # a recording did not rock as the boat does now
                 feed = feeds.with_attitude(
                     feed, lambda frame: pilot.tilt_at(frame, attitude_offset)

@@ -10,7 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from usvs_ext.core.errors import InputError
-from usvs_ext.core.files import PathLike, check_fresh_folder, holds_files, make_fresh_folder
+from usvs_ext.core.files import (
+    PathLike,
+    check_fresh_folder,
+    holds_files,
+    make_fresh_folder,
+    user_path,
+)
 from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.data.dataset import Classes, Dataset, open_dataset
 from usvs_ext.data.samples import Sample
@@ -60,7 +66,7 @@ def train(
     Raises:
         InputError: If a file or a setting can't be used. Bad files are listed before any step.
     """
-    out, recipe = Path(out), recipe or Recipe()
+    out, recipe = user_path(out), recipe or Recipe()
     checkpoint = out / CHECKPOINT
     if resume and not holds_files(out):
         if recipe == Recipe():  # its settings, if it had any, went with it

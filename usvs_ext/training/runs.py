@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 
 from usvs_ext.core.errors import InputError
+from usvs_ext.core.files import user_path
 from usvs_ext.core.model_info import UNKNOWN
 from usvs_ext.data.dataset import Classes, Dataset, is_class_file
 from usvs_ext.data.samples import Sample, spread
@@ -81,7 +82,7 @@ def _as_stored(given: Classes) -> tuple[str, str | None]:
     if given is None:
         return "", None
     if isinstance(given, str) and is_class_file(given):
-        return "", str(Path(given).resolve())
+        return "", str(user_path(given).resolve())
     names = given if isinstance(given, str) else ",".join(given)
     return names, names
 

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from usvs_ext.core.errors import InputError
-from usvs_ext.core.files import read_bytes
+from usvs_ext.core.files import read_bytes, user_path
 from usvs_ext.core.model_info import UNKNOWN
 from usvs_ext.core.plain_yaml import PlainLoader
 from usvs_ext.data.formats.class_lists import labels_from, read_class_file
@@ -106,8 +106,8 @@ def _check_keys(block: Any, known: list[str]) -> None:
 def _locate(text: Any, folder: Path) -> Path:
     if not isinstance(text, str) or not text.strip():
         raise InputError(f"expected a path, got {text!r}")
-    path = folder / os.path.expanduser(text.strip().replace("\\", "/"))  # noqa: PTH111 (never raises)
-    if not os.path.exists(path):  # noqa: PTH110
+    path = folder / user_path(text.strip().replace("\\", "/"))
+    if not os.path.exists(path):  # noqa: PTH110 (pathlib's raises for a long name)
         raise InputError(f"{text!r} does not exist (looked for {path})")
     return path
 

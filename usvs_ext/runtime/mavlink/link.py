@@ -26,11 +26,15 @@ log = logging.getLogger(__name__)
 
 
 class Autopilot(Sink):
-    """Sends at a steady rate on a thread of its own, so a loop that hangs reads as blocked too."""
+    """Sends at a steady rate on a thread of its own, so a loop that hangs reads as blocked too.
+
+    What a recording shows is not what lies ahead, so it is sent only while the boat is disarmed.
+    """
 
     backlog = 1
 
-    def __init__(self, address: str, camera: Camera) -> None:
+    def __init__(self, address: str, camera: Camera, is_recording: bool = False) -> None:
+        self._is_recording, self._may_be_armed = is_recording, True
         self._attitude = RecentAttitude()
         self._address, self._port, self._blocked = address, Port(address), all_blocked(camera)
         self._codec = mavlink.MAVLink(self._port, 1, mavlink.MAV_COMP_ID_OBSTACLE_AVOIDANCE)
@@ -102,7 +106,9 @@ class Autopilot(Sink):
         ):
             return
         self._heard = now
-        if kind == "ATTITUDE":
+        if kind == "HEARTBEAT":
+            self._may_be_armed = bool(message.base_mode & mavlink.MAV_MODE_FLAG_SAFETY_ARMED)
+        else:
             taken = self._clock.taken(message.time_boot_ms / 1000, now)
             self._attitude.add(taken, tilt_of_mavlink(message))
             self._attitudes += 1
@@ -125,6 +131,8 @@ class Autopilot(Sink):
         """The sectors, and why they are blocked if they are."""
         if self._newest is None:
             return self._blocked, "starting"
+        if self._is_recording and self._may_be_armed:
+            return self._blocked, "a recording is playing"
         update, sectors = self._newest
         update = update.as_of_now()
         return (sectors, None) if update.status == "ok" else (self._blocked, update.problem)
