@@ -1,6 +1,7 @@
 """Pictures and videos as people really save them."""
 
 import io
+import socket
 import struct
 import zlib
 from contextlib import closing
@@ -9,6 +10,7 @@ import av
 import cv2
 import numpy as np
 import pytest
+from drawn import ffmpeg, panning, write_video
 from PIL import Image, ImageOps
 
 from usvs_ext import InputError
@@ -16,7 +18,7 @@ from usvs_ext.core.model_info import MARITIME_CLASSES
 from usvs_ext.data.scenes import draw_scene
 from usvs_ext.media.masks import write_mask
 from usvs_ext.media.pictures import read_picture
-from usvs_ext.media.video import VideoWriter, read_video
+from usvs_ext.media.video import VIDEO_SUFFIXES, VideoWriter, read_video
 
 RGB = draw_scene(1, (96, 128)).picture
 
@@ -167,3 +169,30 @@ def test_a_thermal_frame_saved_in_three_channels_is_stretched_too(tmp_path, suff
     assert np.array_equal(one, three) and np.ptp(three) == 255
     cv2.imwrite(str(tmp_path / f"colour.{suffix}"), RGB[..., ::-1] * np.uint16(257))
     assert np.array_equal(read_picture(tmp_path / f"colour.{suffix}"), RGB)
+
+
+@pytest.mark.parametrize("suffix", sorted(VIDEO_SUFFIXES))
+def test_every_kind_of_video_is_read_with_a_title_in_latin_1(tmp_path, suffix):
+    frames, title = panning(5), b"title=Bo\xe9".decode(errors="surrogateescape")
+    plain = write_video(tmp_path / "plain.mp4", frames, 25)
+    path = ffmpeg("-i", plain, "-metadata", title, tmp_path / f"a{suffix}")
+    for frame, expected in zip(read_video(path), frames, strict=True):
+        assert difference(frame.pixels(), expected) < 8
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\nhttp://{}/a.ts\n#EXT-X-ENDLIST\n",
+        "ffconcat version 1.0\nfile http://{}/a.ts\n",
+    ],
+    ids=["hls", "concat"],
+)
+def test_a_playlist_under_a_videos_name_fetches_nothing(tmp_path, text):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        (tmp_path / "a.mp4").write_text(text.format("{}:{}".format(*server.getsockname())))
+        with pytest.raises(InputError):
+            list(read_video(tmp_path / "a.mp4"))
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()

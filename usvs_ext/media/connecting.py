@@ -9,6 +9,7 @@ import av
 from usvs_ext.core.errors import InputError
 from usvs_ext.core.files import PathLike
 from usvs_ext.media.addresses import STDIN, address_of, is_live, redact
+from usvs_ext.media.decoding import ANY_TITLE
 from usvs_ext.media.tls import PORTS, Tls
 
 GIVE_UP_SECONDS = 4.0
@@ -62,6 +63,7 @@ class Connection:
             format={"device": "v4l2", "rtsp": "rtsp"}.get(family),
             container_options=options | NO_PROBING | trust,
             timeout=None if self.is_stdin else GIVE_UP_SECONDS,
+            **ANY_TITLE,
         )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -12,6 +12,10 @@ from usvs_ext.media.h264 import PictureCount
 from usvs_ext.media.pictures import UInt8Array, check_size, stretch
 
 LOST = "the frame is damaged, or depends on one that was lost"
+ANY_TITLE: dict[str, Any] = (
+    {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
+"""For ``av.open``. Before 19, which Python 3.10 can't have, it refuses titles that aren't UTF-8."""
 
 
 class Decoded(NamedTuple):

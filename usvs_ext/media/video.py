@@ -12,7 +12,7 @@ import numpy as np
 
 from usvs_ext.core.errors import InputError
 from usvs_ext.core.frame import Frame
-from usvs_ext.media.decoding import LOST, Decoded, Decoder
+from usvs_ext.media.decoding import ANY_TITLE, LOST, Decoded, Decoder
 from usvs_ext.media.pictures import UInt8Array, check_size
 
 VIDEO_SUFFIXES = frozenset(
@@ -33,7 +33,8 @@ def _open(path: Path) -> Iterator[tuple[av.container.InputContainer, av.VideoStr
     try:
         # A playlist under a video's name must not make us fetch anything.
         options = {"protocol_whitelist": "file"}
-        with av.open(path.resolve(), options=options) as container:
+        # Given as `options`, they crash PyAV 16 and 17 on an MPEG file, whose streams come late.
+        with av.open(path.resolve(), container_options=options, **ANY_TITLE) as container:
             if not container.streams.video or container.streams.video[0].codec_context is None:
                 raise InputError("it holds no video")
             stream = container.streams.video[0]
