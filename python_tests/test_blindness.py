@@ -20,13 +20,14 @@ DRAWN = scene(0, (96, 128))
 RNG = np.random.default_rng(0)
 
 
-def with_logits(logits, tells=True, **settings):
+def with_logits(logits, tells=True, mask=None, **settings):
     """A segmenter whose network always gives water these logits, and the other classes less."""
 
     class Fixed:
         def start(self, frame):
             scores = np.float32([logits - 5, logits, logits - 5])
-            return nullcontext(lambda: (np.ones(frame.shape[:2], np.uint8), scores))
+            all_water = np.ones(frame.shape[:2], np.uint8)
+            return nullcontext(lambda: (all_water if mask is None else mask, scores))
 
     segment = Segmenter(device="cpu", **settings)
     segment.pipeline, segment.info = Fixed(), replace(segment.info, tells_blindness=tells)
@@ -91,6 +92,14 @@ def test_a_frame_that_is_mostly_blind_is_unusable_unless_that_is_hull():
 @pytest.mark.parametrize(("pitch", "status"), [(0, "unusable"), (20, "unusable"), (45, "ok")])
 def test_a_frame_of_nothing_but_water_needs_a_camera_that_looks_down(pitch, status):
     segment = with_logits(blind_below(24), camera=Camera(2, fov=70, pitch=pitch))
+    assert segment(DRAWN.picture).status == status
+
+
+@pytest.mark.parametrize(("columns", "status"), [(10, "ok"), (40, "unusable")])
+def test_water_in_the_sky_counts_though_it_is_cut_off_from_the_boat(columns, status):
+    mask = DRAWN.mask.copy()
+    mask[:5, :columns] = 1
+    segment = with_logits(blind_below(24), mask=mask, camera=Camera(2, fov=70))
     assert segment(DRAWN.picture).status == status
 
 

@@ -21,6 +21,8 @@ from usvs_ext.navigation.hull import Hull, HullLike
 if TYPE_CHECKING:
     import torch
 
+MOST_WATER_IN_SKY = 0.2
+"""The share of the top row. In frames from boats it stays under a tenth of this."""
 NO_HORIZON = (
     "what looks like water reaches the frame's top, over the horizon: a wall may fill the view, "
     "or the pitch is wrong"
@@ -124,10 +126,16 @@ class Segmenter:
 
 def _checked_for_a_wall(result: Result) -> Result:
     """The network can take a wall or the ground that fills the frame for water."""
-    has_water_on_top = with_role(result.mask[:1], result.classes, "water").mean() >= 0.5
-    if has_water_on_top and result.attitude and result.attitude.problem:
-        return Result.unusable(result.image, result.classes, NO_HORIZON, result.camera)
-    return result
+    height, width = result.mask.shape
+    columns = np.flatnonzero(with_role(result.mask[:1], result.classes, "water"))
+    if len(columns) < MOST_WATER_IN_SKY * width or not (result.camera and result.attitude):
+        return result
+    has_horizon = result.attitude.source == "horizon"
+    view = (result.attitude.camera if has_horizon else result.camera).view(height, width)
+    _, dips = view.angles(np.column_stack([columns, np.zeros(len(columns))]))
+    if np.count_nonzero(dips < -view.slack) < MOST_WATER_IN_SKY * width:
+        return result
+    return Result.unusable(result.image, result.classes, NO_HORIZON, result.camera)
 
 
 def _hidden(mask: UInt8Array, *parts: UInt8Array | None) -> UInt8Array:
