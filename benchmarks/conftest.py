@@ -1,5 +1,6 @@
 """The ``race`` fixture, which times ours against its peers and holds the ratio to a goal."""
 
+import itertools
 import sys
 from pathlib import Path
 
@@ -44,6 +45,18 @@ def on_cpu(device):
 def on_gpu(device):
     if device != "cuda":
         pytest.skip("a goal for the GPU")
+
+
+@pytest.fixture(scope="session")
+def segment():
+    from usvs_ext import Segmenter
+
+    return Segmenter()
+
+
+@pytest.fixture
+def fresh(tmp_path):
+    return (tmp_path / f"out{i}" for i in itertools.count()).__next__
 
 
 @pytest.fixture

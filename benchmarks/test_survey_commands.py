@@ -1,73 +1,25 @@
 """The workflows on inputs that they were not tuned to, each beside the work that it can't avoid."""
 
-import itertools
 import json
 import shutil
 from dataclasses import replace
-from functools import cache
 
-import av
 import cv2
 import drawn
 import numpy as np
 import pytest
+from inputs import SIZES, floor_of, floor_of_video, scene, write_set
 
 from usvs_ext import Camera, Segmenter, predict
 from usvs_ext.core.model_info import ModelInfo
 from usvs_ext.data.labels import named_classes
-from usvs_ext.data.scenes import draw_scene
 from usvs_ext.evaluation.evaluate import evaluate
-from usvs_ext.inference.stages import prepare
 from usvs_ext.models import create_model, save_model
 from usvs_ext.preparing.check import check
 from usvs_ext.preparing.convert import convert
 from usvs_ext.preparing.prelabel import prelabel
 
 pytestmark = pytest.mark.usefixtures("on_cpu")
-SIZES = {"odd": (719, 1277), "1080p": (1080, 1920), "4K": (2160, 3840)}
-FILES = 12
-
-
-@cache
-def scene(size):
-    """Drawn at no more than 1080p, which is slow enough."""
-    small = draw_scene(3, min(SIZES[size], SIZES["1080p"]))
-    picture = cv2.resize(small.picture, SIZES[size][::-1], interpolation=cv2.INTER_CUBIC)
-    return picture, cv2.resize(small.mask, SIZES[size][::-1], interpolation=cv2.INTER_NEAREST)
-
-
-@pytest.fixture(scope="module")
-def segment():
-    return Segmenter()
-
-
-@pytest.fixture
-def fresh(tmp_path):
-    return (tmp_path / f"out{i}" for i in itertools.count()).__next__
-
-
-def write_set(folder, size):
-    for i in range(FILES):
-        picture, mask = (np.roll(pixels, 40 * i, 1) for pixels in scene(size))
-        drawn.save(folder / "images" / f"{i}.jpg", picture)
-        drawn.save(folder / "masks" / f"{i}.png", mask)
-    (folder / "classes.txt").write_text("obstacle\nwater\nsky\n")
-    return folder
-
-
-def floor_of(folder, segment=None):
-    """OpenCV decodes each file, and the bare network runs once for each picture."""
-    paths, image = sorted(folder.rglob("*.[jp][pn]g")), None
-    if segment:
-        image = prepare(scene("odd")[0], segment.info)
-
-    def work():
-        for path in paths:
-            cv2.imread(path, cv2.IMREAD_UNCHANGED)
-            if segment and path.suffix == ".jpg":
-                segment.pipeline.engine.run(image)
-
-    return {"floor: decoding and the network" if segment else "floor: decoding": work}
 
 
 def by_hand(segment, picture):
@@ -109,14 +61,7 @@ def test_predict_pictures(race, segment, tmp_path, fresh, size):
 def test_predict_video(race, segment, tmp_path, fresh, overlays):
     frames = [np.roll(scene("1080p")[0], 12 * i, 1) for i in range(30)]
     video = drawn.write_video(tmp_path / "a.mp4", frames, 30)
-    image = prepare(frames[0], segment.info)
-
-    def floor():
-        with av.open(video) as container:
-            for frame in container.decode(video=0):
-                frame.to_ndarray(format="rgb24"), segment.pipeline.engine.run(image)
-
-    peers = {"floor: decoding and the network": floor}
+    peers = floor_of_video(video, segment)
     race(lambda: predict(video, fresh(), segment, overlays=overlays), peers, 0.5)
 
 

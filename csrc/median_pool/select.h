@@ -69,7 +69,9 @@ class Selector {
   // Adding a large constant rounds a float to a multiple of a power of two and leaves that
   // multiple in its low bits. With no product in it, this is as fast on denormals.
   void make_keys(const float* values, int64_t count, float centre, float spread) {
-    const int32_t exponent = std::clamp((bit_cast<int32_t>(spread) >> 23 & 0xff) + 17, 1, 253);
+    // By way of a double, as a denormal float's own exponent says nothing of its size.
+    const int32_t power = (bit_cast<int64_t>(double{spread}) >> 52 & 0x7ff) - 1023;
+    const int32_t exponent = std::clamp(power + 127 + 17, 1, 253);
     const int32_t zero = exponent << 23 | 1 << 22;
     const float shift = bit_cast<float>(zero);
     const auto key = [&](Floats v) { return greater(Ints((v - centre) + shift), Ints{}) - zero; };

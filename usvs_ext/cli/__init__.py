@@ -71,7 +71,7 @@ def main() -> None:
         app(arguments[:ours], obj=arguments[ours:])
     except (InputError, OSError) as error:
         problem = redact(str(error))
-        if getattr(error, "errno", None) == errno.ENOSPC:
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
             step = "add --resume" if sys.argv[1] == "train" else "run it again"
             problem = f"no space is left on the disk that the output goes to: free some, and {step}"
     except MemoryError:

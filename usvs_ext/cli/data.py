@@ -10,6 +10,7 @@ from usvs_ext.cli.common import (
     Data,
     Out,
     Topic,
+    counted,
     print_table,
     printable,
     progress_bar,
@@ -144,7 +145,8 @@ def check(
         print("No class has the role water, so results will show none: see the roles above")
     for later, earlier in found.leaks:
         print(printable(f"leak: {later} is nearly the same frame as {earlier}"))
-    print(f"{len(found.problems)} problems, {len(found.leaks)} leaks between splits")
+    problems, leaks = counted(len(found.problems), "problem"), counted(len(found.leaks), "leak")
+    print(f"{problems}, {leaks} between splits")
     report_problems(found.problems)
 
 

@@ -91,7 +91,7 @@ def check(
 
     for first, second in combinations(good.values(), 2):
         pairs = find_leaks([m for _, m in second], [m for _, m in first])
-        findings.leaks += [(second[i][0].label, first[j][0].label) for i, j in pairs]
+        findings.leaks += [(_file_of(second[i][0]), _file_of(first[j][0])) for i, j in pairs]
     if sheet:
         cells = []
         for sample in spread([s for split in good.values() for s, _ in split], SHEET_FRAMES):
@@ -100,3 +100,8 @@ def check(
         sheet.parent.mkdir(parents=True, exist_ok=True)
         write_sheet(sheet, cells, 4)
     return findings
+
+
+def _file_of(sample: Sample) -> str:
+    """One that is its own, as a COCO file is not."""
+    return sample.picture or sample.label
