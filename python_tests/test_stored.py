@@ -7,15 +7,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from drawn import write_labelme
 from PIL import Image
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 from usvs_ext import Camera, Segmenter, predict
+from usvs_ext.core.model_info import ModelInfo
 from usvs_ext.data.dataset import open_dataset
+from usvs_ext.data.labels import named_classes
 from usvs_ext.evaluation.evaluate import evaluate
 from usvs_ext.models import create_model
 from usvs_ext.training.checkpoint import read_run, restore
 from usvs_ext.training.loop import train
+from usvs_ext.training.runs import dataset_to_resume
 
 V1 = Path(__file__).parent / "stored" / "v1"
 PICTURE = V1 / "set" / "val" / "images" / "c.png"
@@ -89,3 +93,14 @@ def test_checkpoint(tmp_path):
     train(V1 / "set", tmp_path, resume=True, device="cpu")
     history = read_run(path).history
     assert ([row["epoch"] for row in history], history[0]["miou"]) == ([1, 2], first)
+
+
+def test_a_labelme_run_of_format_1_resumes_without_a_class_for_the_unpainted(tmp_path):
+    corners = [[1, 1], [30, 2], [9, 20]]
+    shapes = [(name, "polygon", corners) for name in ("water", "sky", "boat")]
+    write_labelme(tmp_path / "set" / "a.json", shapes)
+    info = ModelInfo(classes=named_classes(["water", "sky", "boat"]))
+    header = {"format_version": 1, "recipe": {}, "info": info.to_metadata()}
+    save_file({"a": torch.zeros(1)}, tmp_path / "c", {"usvs_checkpoint": json.dumps(header)})
+    assert len(open_dataset(tmp_path / "set").labels.classes) == 4
+    assert dataset_to_resume(tmp_path / "set", None, tmp_path / "c").labels.classes == info.classes

@@ -26,11 +26,11 @@ from usvs_ext.models import Network, load_model, save_model
 from usvs_ext.training import guard
 from usvs_ext.training.batches import Pictures, load_epoch
 from usvs_ext.training.calibration import calibrate, calibrate_on_boxes
-from usvs_ext.training.checkpoint import Run, read_run, restore, save_checkpoint
+from usvs_ext.training.checkpoint import Run, restore, save_checkpoint
 from usvs_ext.training.logs import write_logs
 from usvs_ext.training.process_group import join_process_group
 from usvs_ext.training.recipe import Recipe
-from usvs_ext.training.runs import fresh_run, resumed_run
+from usvs_ext.training.runs import dataset_to_resume, fresh_run, resumed_run
 from usvs_ext.training.sampling import sample_weights
 from usvs_ext.training.start import source_of
 from usvs_ext.training.steps import Stepper
@@ -74,10 +74,10 @@ def train(
         resume = False
     if not resume:
         check_fresh_folder(out)
-    elif classes is None:
-        classes = read_run(checkpoint).classes_given
     with join_process_group(device) as group:
-        dataset = open_dataset(data, classes)
+        dataset = (
+            dataset_to_resume(data, classes, checkpoint) if resume else open_dataset(data, classes)
+        )
         training, validation = dataset.train_and_val()
         if resume:
             model, run = resumed_run(checkpoint, recipe, dataset)

@@ -7,9 +7,10 @@ from pathlib import Path
 import torch
 
 from usvs_ext.core.errors import InputError
-from usvs_ext.core.files import user_path
+from usvs_ext.core.files import PathLike, user_path
 from usvs_ext.core.model_info import UNKNOWN
-from usvs_ext.data.dataset import Classes, Dataset, is_class_file
+from usvs_ext.data.dataset import Classes, Dataset, is_class_file, open_dataset
+from usvs_ext.data.formats.labelme import BACKGROUND
 from usvs_ext.data.samples import Sample, spread
 from usvs_ext.evaluation.matching import match_classes
 from usvs_ext.models import Network, create_model, read_model_info
@@ -99,6 +100,17 @@ def _sizes_if_labelled(
         if not any(labelled for _, labelled in part):
             raise InputError(f"the {name} frames have no labelled pixels")
     return [size for size, _ in seen[: len(training)]]
+
+
+def dataset_to_resume(data: PathLike, given: Classes, checkpoint: Path) -> Dataset:
+    """The set, with the classes that the run was started on."""
+    run = read_run(checkpoint)
+    dataset = open_dataset(data, run.classes_given if given is None else given)
+    names = [c.name for c in run.info.classes]
+    # In format 1, a Labelme set might have no class for what is left unpainted.
+    if not run.set_classes and [c.name for c in dataset.labels.classes] == [*names, BACKGROUND]:
+        return open_dataset(data, names)
+    return dataset
 
 
 def resumed_run(checkpoint: Path, asked: Recipe, dataset: Dataset) -> tuple[Network, Run]:
