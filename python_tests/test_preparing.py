@@ -187,7 +187,7 @@ def test_check_finds_every_problem_and_leak_in_one_pass(tmp_path, usvs):
     write_pairs(data / "val", ["again"], "images/{}.jpg", first=5)
     status, text, errors = usvs("data", "check", data, "--sheet", tmp_path / "sheet.png")
     assert (status, len(errors.splitlines())) == (2, 3)
-    assert "again.png is nearly the same frame as" in text and "3 problems, 1 leak " in text
+    assert "again.jpg is nearly the same frame as" in text and "3 problems, 1 leak " in text
     assert Image.open(tmp_path / "sheet.png").width > 1000
     pixels = check(data).splits["train"].pixels
     assert pixels[1] == sum((scene(seed).mask == 1).sum() for seed in range(3, 8))

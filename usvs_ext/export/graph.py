@@ -15,6 +15,7 @@ from usvs_ext.models import Network, fold_for_inference
 from usvs_ext.nn import GCSA, MECS, CoordAttention
 from usvs_ext.nn.gcsa import GROUPS
 from usvs_ext.nn.mecs import STRIPS, cross_filters
+from usvs_ext.reference.attention import median_by_top_k
 
 OPSET = 18
 
@@ -61,7 +62,9 @@ class _CrossMECS(nn.Module):
         self.column.load_state_dict({"weight": column[:, None, :, None], "bias": 0 * bias[:, 0]})
 
     def forward(self, x: Tensor) -> Tensor:
-        x = x * self.gate(x)
+        # The median's form is named, as torch 2.5 doesn't tell the reference that it is exporting.
+        pooled = x.mean((2, 3), keepdim=True), x.amax((2, 3), keepdim=True), median_by_top_k(x)
+        x = x * self.gate.from_pooled(pooled)
         near = self.local(x)
         return self.project(self.row(near) + self.column(near)) * x
 

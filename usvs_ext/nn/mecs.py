@@ -29,7 +29,11 @@ class MedianChannelGate(nn.Module):
         self.fc2 = nn.Conv2d(max(1, channels // reduction), channels, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        fc1, fc2, pooled = self.fc1, self.fc2, ops.mean_max_median_pool(x)
+        return self.from_pooled(ops.mean_max_median_pool(x))
+
+    def from_pooled(self, pooled: tuple[Tensor, Tensor, Tensor]) -> Tensor:
+        """The gate for a map's mean, max and median, which are (N, C, 1, 1) each."""
+        fc1, fc2 = self.fc1, self.fc2
         if has_hooks(fc1, fc2):
             a, b, c = (fc2(fc1(p).relu()).sigmoid() for p in pooled)
             return a + b + c

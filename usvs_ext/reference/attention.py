@@ -20,17 +20,23 @@ def mean_max_median_pool(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 def median_pool(x: Tensor) -> Tensor:
     """The lower median, whose gradient is shared evenly among the cells equal to it."""
+    if torch.onnx.is_in_onnx_export():
+        return median_by_top_k(x)
     cells = x.flatten(2)
-    if torch.onnx.is_in_onnx_export():  # which has TopK but no median
-        rank = (cells.shape[2] + 1) // 2
-        while isinstance(rank, int) and rank > MOST_TOP_K:  # a size that is left open isn't an int
-            rank -= MOST_TOP_K
-            cells = cells.scatter(2, cells.topk(MOST_TOP_K, largest=False).indices, torch.inf)
-        lowest = cells.topk(rank, largest=False).values  # sorted, as TensorRT requires
-        return lowest.amax(2, keepdim=True).unsqueeze(3)
     median = cells.detach().sort().values[..., (cells.shape[2] - 1) // 2, None]
     chosen = (cells == median) | cells.isnan()
     return torch.where(chosen, cells, -torch.inf).amax(2)[..., None, None]
+
+
+def median_by_top_k(x: Tensor) -> Tensor:
+    """The same values for ONNX, which has TopK but no median."""
+    cells = x.flatten(2)
+    rank = (cells.shape[2] + 1) // 2
+    while isinstance(rank, int) and rank > MOST_TOP_K:  # a size that is left open isn't an int
+        rank -= MOST_TOP_K
+        cells = cells.scatter(2, cells.topk(MOST_TOP_K, largest=False).indices, torch.inf)
+    lowest = cells.topk(rank, largest=False).values  # sorted, as TensorRT requires
+    return lowest.amax(2, keepdim=True).unsqueeze(3)
 
 
 def channel_shuffle(x: Tensor, groups: int) -> Tensor:
