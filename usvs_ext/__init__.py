@@ -1,6 +1,6 @@
 """Water, sky and obstacles from a boat's camera. Importing this does not import torch."""
 
-import importlib
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
 from usvs_ext.core.errors import InputError
@@ -42,6 +42,8 @@ _PLACES = {
     "train": "training.loop.train",
 }
 """Each is imported at its first use, as some need torch."""
+if not importlib.util.find_spec("torch"):  # or `import *` would fail
+    __all__ = [name for name in __all__ if name not in ("Recipe", "export_onnx", "train")]
 
 
 def __getattr__(name: str) -> Any:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from usvs_ext import ops
 from usvs_ext.nn.hooks import has_hooks
-from usvs_ext.ops.launch import needs_reference
+from usvs_ext.ops.launch import needs_twin
 from usvs_ext.ops.tensors import suits_pixel_rows
 
 CLAMPS = {nn.ReLU: (0.0, math.inf), nn.ReLU6: (0.0, 6.0), nn.Identity: (-math.inf, math.inf)}
@@ -38,7 +38,7 @@ def norm_act(x: Tensor, norm: nn.Module, act: nn.Module | None = None) -> Tensor
         and clamp
         and not has_hooks(norm, act or norm)
         and suits_pixel_rows(x)
-        and not needs_reference(x)
+        and not needs_twin(x)
     ):
         return norm(x) if act is None else act(norm(x))
     y, mean, variance = ops.norm_clamp(x, norm.weight, norm.bias, norm.eps, *clamp)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from usvs_ext import reference
-from usvs_ext.ops.launch import launch, needs_reference
+from usvs_ext.ops.launch import launch, needs_twin
 from usvs_ext.ops.registry import (
     define,
     needs_gradient,
@@ -36,7 +36,7 @@ def axis_pool(x: Tensor, depths: Sequence[int]) -> tuple[Tensor, ...]:
         ValueError: If a shape or a setting is wrong.
         TypeError: If a tensor's type or device is.
     """
-    return reference.axis_pool(x, depths) if needs_reference(x) else _pool(x, depths)
+    return reference.axis_pool(x, depths) if needs_twin(x) else _pool(x, depths)
 
 
 def axis_gate(x: Tensor, of_c: Tensor, of_h: Tensor, of_w: Tensor, product: bool) -> Tensor:
@@ -56,7 +56,7 @@ def axis_gate(x: Tensor, of_c: Tensor, of_h: Tensor, of_w: Tensor, product: bool
         ValueError: If a shape or a setting is wrong.
         TypeError: If a tensor's type or device is.
     """
-    gate = reference.axis_gate if needs_reference(x) else _gate
+    gate = reference.axis_gate if needs_twin(x) else _gate
     x, of_c, of_h, of_w = promote(x, of_c, of_h, of_w)
     return gate(x, of_c, of_h, of_w, product)
 
@@ -66,7 +66,7 @@ def pool_for_gating(x: Tensor, depths: Sequence[int]) -> tuple[Tensor, ...]:
 
     The pooling's gradient is then added into the gate's, which saves a tensor and two passes.
     """
-    if needs_gradient((x,)) and not needs_reference(x) and is_ordinary((x,)):
+    if needs_gradient((x,)) and not needs_twin(x) and is_ordinary((x,)):
         return _PoolForGating.apply(x, depths)
     return x, *axis_pool(x, depths)
 

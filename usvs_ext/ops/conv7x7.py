@@ -11,7 +11,7 @@ from torch import Tensor
 
 from usvs_ext import reference
 from usvs_ext.ops import routes
-from usvs_ext.ops.launch import launch, needs_reference
+from usvs_ext.ops.launch import launch, needs_twin
 from usvs_ext.ops.registry import (
     define,
     needs_gradient,
@@ -62,7 +62,7 @@ def conv7x7(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         ValueError: If a shape or a setting is wrong.
         TypeError: If a tensor's type or device is.
     """
-    if x.dtype != torch.float32 or needs_reference(x) or torch.is_autocast_enabled("cpu"):
+    if x.dtype != torch.float32 or needs_twin(x) or torch.is_autocast_enabled("cpu"):
         return reference.conv7x7(x, weight, bias)
     bias = weight.new_zeros(weight.shape[0]) if bias is None else bias
     tensors = x, weight, bias

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from usvs_ext import reference
-from usvs_ext.ops.launch import launch, needs_reference
+from usvs_ext.ops.launch import launch, needs_twin
 from usvs_ext.ops.registry import define, register_batching, register_gradient
 from usvs_ext.ops.tensors import as_pixel_rows, check_beside, empty_pixel_rows, suits_pixel_rows
 
@@ -31,7 +31,7 @@ def depthwise3x3(
         ValueError: If a shape or a setting is wrong.
         TypeError: If a tensor's type or device is.
     """
-    if needs_reference(x) or not suits_pixel_rows(x) or torch.is_autocast_enabled("cpu"):
+    if needs_twin(x) or not suits_pixel_rows(x) or torch.is_autocast_enabled("cpu"):
         return reference.depthwise3x3(x, weight, bias, stride, dilation)
     bias = weight.new_zeros(weight.shape[0]) if bias is None else bias
     return _conv(x, weight, bias, stride, dilation)

@@ -34,7 +34,7 @@ def on_gpu(x: Tensor) -> bool:
     return x.is_cuda or (EMULATING and x.is_cpu)
 
 
-def needs_reference(x: Tensor) -> bool:
+def needs_twin(x: Tensor) -> bool:
     """Whether an op that has only a CPU kernel must run as plain torch."""
     return on_gpu(x) or must_be_plain()
 

@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from usvs_ext import native, reference
-from usvs_ext.ops.launch import launch, needs_reference
+from usvs_ext.ops.launch import launch, needs_twin
 from usvs_ext.ops.registry import define, register_batching, register_gradient
 from usvs_ext.ops.tensors import as_pixel_rows, check_beside, empty_pixel_rows, suits_pixel_rows
 
@@ -31,7 +31,7 @@ def norm_clamp(
         ValueError: If a shape or a setting is wrong.
         TypeError: If a tensor's type or device is.
     """
-    native_route = suits_pixel_rows(x) and not needs_reference(x)
+    native_route = suits_pixel_rows(x) and not needs_twin(x)
     return (_norm if native_route else reference.norm_clamp)(x, weight, bias, eps, low, high)
 
 
