@@ -23,7 +23,14 @@ from usvs_ext.navigation.scan import Scan, scan_water
 from usvs_ext.navigation.tracking.sightings import things_afloat
 from usvs_ext.navigation.tracking.sway import Moment
 from usvs_ext.navigation.tracking.tracker import Track, Tracked, Tracker
-from usvs_ext.navigation.water import across_rails, navigable_water, regions_of, water_edge
+from usvs_ext.navigation.water import (
+    Rows,
+    first_rows,
+    navigable_water,
+    regions_of,
+    top_of_run,
+    with_rails,
+)
 
 FORMAT_VERSION = 1
 BOXED_SHARE = 0.01
@@ -82,7 +89,7 @@ class Result:
     @cached_property
     def navigable(self) -> NDArray[np.bool_]:
         """(H, W): the water that is connected to the boat."""
-        return (self._reach if self._boat is None else self._reach & ~self._boat).view(bool)
+        return self._reach.view(bool) if self._boat is None else self._reach > self._boat
 
     @cached_property
     def water_edge(self) -> NDArray[np.int32]:
@@ -90,7 +97,7 @@ class Result:
 
         It is the frame's height where the first pixel past the boat is not navigable water.
         """
-        return water_edge(self._reach, self._boat)
+        return top_of_run(self._reach, self._first_rows)
 
     @cached_property
     def scan(self) -> Scan | None:
@@ -186,11 +193,15 @@ class Result:
     def _water(self) -> UInt8Array:
         """With the rails that have water on both sides."""
         water = with_role(self.mask, self.classes, "water")
-        return water if self._boat is None else water | across_rails(water, self._boat)
+        return water if self._boat is None else with_rails(water, self._boat)
 
     @cached_property
     def _reach(self) -> UInt8Array:
-        return navigable_water(self._water, self._boat)
+        return navigable_water(self._water, self._first_rows)
+
+    @cached_property
+    def _first_rows(self) -> Rows:
+        return first_rows(self.mask.shape, self._boat)
 
     @cached_property
     def _obstacle(self) -> UInt8Array:

@@ -139,6 +139,8 @@ def _checked_for_a_wall(result: Result) -> Result:
 
 
 def _hidden(mask: UInt8Array, *parts: UInt8Array | None) -> UInt8Array:
+    """The mask itself, made unknown in these parts."""
     for part in parts:
-        mask = mask if part is None else mask | part * np.uint8(UNKNOWN)
+        if part is not None:
+            cv2.bitwise_or(mask, (UNKNOWN,), mask, part)
     return mask

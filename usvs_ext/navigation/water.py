@@ -25,55 +25,67 @@ class Regions(NamedTuple):
     blind: UInt8Array | None
 
 
-def across_rails(region: UInt8Array, hull: UInt8Array) -> UInt8Array:
-    """The thin parts of the hull that have the region just above and just below them."""
-    left, top, width, height = cv2.boundingRect(hull)
-    reach, found = math.ceil(THICKEST_RAIL * len(hull) / 2), np.zeros_like(hull)
-    box = np.s_[max(0, top - 1) : top + height + 1, left : left + width]
-    if width:
-        column = np.ones((2 * reach + 1, 1), np.uint8)
-        # The margin keeps what lies along the frame's edge from being taken for a rail.
-        framed = cv2.copyMakeBorder(
-            region[box], reach, reach, 0, 0, cv2.BORDER_CONSTANT, value=(0,)
-        )
-        closed = np.asarray(cv2.morphologyEx(framed, cv2.MORPH_CLOSE, column), np.uint8)
-        found[box] = closed[reach:-reach] & hull[box]
-    return found
+def with_rails(water: UInt8Array, hull: UInt8Array) -> UInt8Array:
+    """The water, running on behind each rail that has it just above and just below."""
+    rows, joined = _rows_round(hull), water.copy()
+    joined[rows] |= _across_rails(water[rows], hull[rows], len(hull))
+    return joined
 
 
 def regions_of(
     water: UInt8Array, obstacle: UInt8Array, unknown: UInt8Array, hull: UInt8Array | None
 ) -> Regions:
     """``water`` runs on behind rails. An obstacle behind one may reach its near side."""
-    blocked = 1 - (water | unknown)
-    if hull is None:
-        return Regions(blocked, None, unknown if unknown.any() else None)
-    rails = across_rails(water | obstacle, hull) | water & hull
-    blind = unknown & ~hull
-    return Regions(blocked & ~hull | rails & ~water, hull & ~rails, blind if blind.any() else None)
+    blocked = water | unknown
+    blocked ^= 1
+    blind = unknown.view(bool) if hull is None else unknown > hull
+    if hull is not None:
+        rows, height, hull = _rows_round(hull), len(hull), hull.copy()
+        water, near = water[rows], hull[rows]
+        rails = _across_rails(water | obstacle[rows], near, height) | water & near
+        blocked[rows] = blocked[rows] & ~near | rails & ~water
+        hull[rows] = near & ~rails
+    return Regions(blocked, hull, blind.view(np.uint8) if blind.any() else None)
 
 
-def _top_of_run(mask: UInt8Array) -> Rows:
-    """For each column, the top row of the ones that run unbroken from the bottom."""
-    gaps = np.asarray(cv2.reduceArgMin(mask, 0, lastIndex=True), np.int32).ravel()
-    return np.where(mask[gaps, np.arange(mask.shape[1])], 0, gaps + 1).astype(np.int32)
+def _rows_round(hull: UInt8Array) -> slice:
+    """The hull's, and one more to each side. Most of a frame needs no work."""
+    rows = np.flatnonzero(hull.view(bool).any(1))
+    return slice(max(0, rows[0] - 1), rows[-1] + 2) if len(rows) else slice(0, 1)
 
 
-def water_edge(water: UInt8Array, hull: UInt8Array | None) -> Rows:
-    """For each column, the top row of the water that runs unbroken from the bottom or the hull."""
-    height = len(water)
-    if hull is None:
-        return _top_of_run(water)
-    start = _top_of_run(hull)
-    edge = _top_of_run(water | (np.arange(height)[:, None] >= start))
-    return np.where(edge < start, edge, height).astype(np.int32)
+def _across_rails(region: UInt8Array, hull: UInt8Array, frame_height: int) -> UInt8Array:
+    """The thin parts of the hull that have the region just above and just below them."""
+    reach = math.ceil(THICKEST_RAIL * frame_height / 2)
+    column = np.ones((2 * reach + 1, 1), np.uint8)
+    # The margin keeps what lies along the frame's edge from being taken for a rail.
+    framed = cv2.copyMakeBorder(region, reach, reach, 0, 0, cv2.BORDER_CONSTANT, value=(0,))
+    closed = np.asarray(cv2.morphologyEx(framed, cv2.MORPH_CLOSE, column), np.uint8)
+    return closed[reach:-reach] & hull
 
 
-def navigable_water(water: UInt8Array, hull: UInt8Array | None) -> UInt8Array:
-    """The pieces of water that touch the frame's bottom, or lie along the hull."""
+def top_of_run(mask: UInt8Array, feet: Rows) -> Rows:
+    """For each column, the top row of the ones that run unbroken up from its row in ``feet``.
+
+    It is the mask's height where that row has a zero.
+    """
+    height, width = mask.shape
+    above, x = np.divmod(np.flatnonzero(mask[:-1] < mask[1:]), width)  # each run's upper end
+    is_over_foot, tops = above < feet[x], np.zeros(width, np.intp)
+    np.maximum.at(tops, x[is_over_foot], above[is_over_foot] + 1)
+    return np.where((feet >= 0) & (mask[feet, np.arange(width)] > 0), tops, height).astype(np.int32)
+
+
+def first_rows(size: tuple[int, ...], hull: UInt8Array | None) -> Rows:
+    """For each column, the row where the view starts: the last, or that over the hull, or -1."""
+    last = np.full(size[1], size[0] - 1, np.int32)
+    return last if hull is None else top_of_run(hull, last) - 1
+
+
+def navigable_water(water: UInt8Array, starts: Rows) -> UInt8Array:
+    """The pieces of water that touch the frame's bottom or lie along the hull, at ``starts``."""
     height, width = water.shape
-    rows = np.full(width, height - 1) if hull is None else np.maximum(_top_of_run(hull) - 1, 0)
-    columns, filled = np.arange(width), water.copy()
+    rows, columns, filled = np.maximum(starts, 0), np.arange(width), water.copy()
     while (left := np.flatnonzero(filled[rows, columns] == 1)).size:
         seed = int(left[0]), int(rows[left[0]])
         cv2.floodFill(filled, None, seed, (2,))
