@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 
 BRIEF = 50
-"""Up to this many pictures, starting the fastest engine takes longer than it saves."""
+"""Up to this many pictures, starting a GPU takes longer than it saves."""
 
 
 def _on_a_boat(text: str) -> Any:

@@ -63,7 +63,7 @@ def choose(
 def _engines_for(path: Path, device: str, size: tuple[int, int] | None, brief: bool) -> list[str]:
     if not is_onnx(path) and (path != BUNDLED_MODEL or _needs_torch(device, size, brief)):
         return ["torch"]
-    if _onnx_on_gpu(device, brief) or (brief and is_installed("onnxruntime")):
+    if _onnx_on_gpu(device, brief):
         return ["onnxruntime"]
     prefers_openvino = platform.machine() == "x86_64" and is_installed("openvino")
     return ["native", "openvino" if prefers_openvino else "onnxruntime"]

@@ -43,7 +43,7 @@ class Segmenter:
         sensitivity: From -10 to 10. Higher finds more obstacles, and more false ones.
         hull: A picture that is white on the boat's own parts.
         camera: With one, results have ranges and a scan.
-        brief: Says that only a few frames will come, so that a quick start beats a quick frame.
+        brief: Says that only a few frames will come, for which a GPU isn't worth starting.
 
     Raises:
         InputError: If the model, the device or a setting can't be used.
@@ -139,8 +139,6 @@ def _checked_for_a_wall(result: Result) -> Result:
 
 
 def _hidden(mask: UInt8Array, *parts: UInt8Array | None) -> UInt8Array:
-    """The mask itself, made unknown in these parts."""
     for part in parts:
-        if part is not None:
-            cv2.bitwise_or(mask, (UNKNOWN,), mask, part)
+        mask = mask if part is None else mask | part * np.uint8(UNKNOWN)
     return mask
