@@ -49,9 +49,13 @@ class BoxScores:
 
 def _false_pieces(boxes: Boxes, obstacle: UInt8Array, water: UInt8Array) -> int:
     """Those that have only water round them, and touch neither a box nor the frame's edge."""
-    count, labels = cv2.connectedComponents(obstacle, connectivity=8)
     excused = grow(1 - (obstacle | water), 1)
     excused[[0, -1]] = excused[:, [0, -1]] = 1
     for box in boxes:
         excused[window_of(box)] = 1
-    return count - len(np.union1d(np.asarray(labels)[excused > 0], [0]))
+    _, top, _, rows = cv2.boundingRect(obstacle)
+    band = np.s_[top : top + max(1, rows)]
+    count, labels = cv2.connectedComponents(obstacle[band], connectivity=8)
+    is_excused = np.zeros(count, bool)
+    is_excused[labels[(excused[band] & obstacle[band]).view(bool)]] = True
+    return int(np.count_nonzero(~is_excused[1:]))

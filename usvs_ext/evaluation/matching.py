@@ -1,7 +1,7 @@
 """Bringing a model's classes and a set's to common ground."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -10,6 +10,8 @@ from usvs_ext.core.errors import InputError
 from usvs_ext.core.model_info import UNKNOWN, ClassInfo, Role
 from usvs_ext.data.labels import named_classes
 from usvs_ext.media.pictures import UInt8Array
+
+Classes = Sequence[ClassInfo]
 
 
 @dataclass(frozen=True)
@@ -31,48 +33,61 @@ class Matching:
         return np.asarray(cv2.LUT(mask, self.of_prediction), np.uint8)
 
 
-def match_classes(truth: Sequence[ClassInfo], predicted: Sequence[ClassInfo]) -> Matching:
+def match_classes(truth: Classes, predicted: Classes) -> Matching:
     """Match by name where the model knows all of a role's names, and else join that role's classes.
 
     Sky that only one side has counts as obstacle, as in a set of water and not water. The boat's
     own hull is ignored if the model doesn't know it.
     """
+    predicted = _with_the_sets_roles(predicted, truth)
     shared = {c.role for c in truth} & {c.role for c in predicted}
-    if {c.name for c in truth} <= {c.name for c in predicted} and len(truth) == len(predicted):
-        roles = {c.name: c.role for c in truth}  # the same names settle it, whatever the roles
-        predicted = [ClassInfo(c.name, c.color, roles[c.name]) for c in predicted]
-        shared = set(roles.values())
-
-    def role(c: ClassInfo) -> Role:
-        return c.role if c.role in shared else "obstacle"
-
     kept = [c for c in truth if c.role in shared or c.role != "own vessel"]
 
+    def scored_role(c: ClassInfo) -> Role:
+        return c.role if c.role in shared else "obstacle"
+
     def scored_name(c: ClassInfo) -> str:
-        own, theirs = ({k.name for k in side if role(k) == role(c)} for side in (kept, predicted))
-        return next(iter(own)) if len(own) == 1 else c.name if own and own <= theirs else role(c)
+        role = scored_role(c)
+        in_set = {other.name for other in kept if scored_role(other) == role}
+        in_model = {other.name for other in predicted if scored_role(other) == role}
+        if len(in_set) == 1:
+            return in_set.pop()
+        return c.name if in_set and in_set <= in_model else role
 
-    names = {scored_name(c): role(c) for c in (*kept, *predicted)}
-    if len(names) < 2 or any(
-        c.role == "water" and "water" not in shared for c in (*truth, *predicted)
-    ):
-        lists = (", ".join(f"{c.name} ({c.role})" for c in side) for side in (predicted, truth))
+    roles = {scored_name(c): scored_role(c) for c in (*kept, *predicted)}
+    has_water = any(c.role == "water" for c in (*truth, *predicted))
+    if len(roles) < 2 or (has_water and "water" not in shared):
         raise InputError(
-            "the model's classes, {}, can't be matched with the set's, {}".format(*lists)
+            f"the model's classes, {_listed(predicted)}, can't be matched with the set's, "
+            f"{_listed(truth)}"
         )
+    ids = {name: index for index, name in enumerate(roles)}
+    return Matching(
+        named_classes(roles, roles),
+        _table([ids[scored_name(c)] if c in kept else UNKNOWN for c in truth]),
+        _table([ids[scored_name(c)] for c in predicted]),
+        _joined(predicted, scored_name) | _joined(kept, scored_name),
+    )
 
-    def table(side: Sequence[ClassInfo], scored: Sequence[ClassInfo]) -> UInt8Array:
-        ids = np.full(256, UNKNOWN, np.uint8)
-        ids[: len(side)] = [
-            list(names).index(scored_name(c)) if c in scored else UNKNOWN for c in side
-        ]
-        return ids
 
-    members = [
-        (name, [c.name for c in side if scored_name(c) == name])
-        for side in (predicted, kept)
-        for name in names
-    ]
-    joined = {name: own for name, own in members if len(own) > 1}
-    tables = table(truth, kept), table(predicted, predicted)
-    return Matching(named_classes(names, names), *tables, joined)
+def _with_the_sets_roles(predicted: Classes, truth: Classes) -> Classes:
+    """If both sides have the same names, those settle it, whatever the roles."""
+    roles = {c.name: c.role for c in truth}
+    if roles.keys() != {c.name for c in predicted}:
+        return predicted
+    return [replace(c, role=roles[c.name]) for c in predicted]
+
+
+def _listed(classes: Classes) -> str:
+    return ", ".join(f"{c.name} ({c.role})" for c in classes)
+
+
+def _table(scored_ids: list[int]) -> UInt8Array:
+    return np.array(scored_ids + [UNKNOWN] * (256 - len(scored_ids)), np.uint8)
+
+
+def _joined(classes: Classes, scored_name: Callable[[ClassInfo], str]) -> dict[str, list[str]]:
+    members = dict[str, list[str]]()
+    for c in classes:
+        members.setdefault(scored_name(c), []).append(c.name)
+    return {name: own for name, own in members.items() if len(own) > 1}

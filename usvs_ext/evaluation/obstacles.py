@@ -19,8 +19,12 @@ FOUND_SHARE = 0.25
 
 
 def grow(mask: UInt8Array, reach: int) -> UInt8Array:
-    """Dilate by a square."""
-    return np.asarray(cv2.dilate(mask, np.ones((2 * reach + 1,) * 2, np.uint8)))
+    """Dilate by a square. Rows that are far from anything cost nothing."""
+    grown, rows = np.zeros_like(mask), np.flatnonzero(mask.max(1))
+    if len(rows):
+        band = np.s_[max(0, rows[0] - reach) : rows[-1] + reach + 1]
+        cv2.dilate(mask[band], np.ones((2 * reach + 1,) * 2, np.uint8), grown[band])
+    return grown
 
 
 def open_water(water: UInt8Array, margin: int) -> UInt8Array:

@@ -2,16 +2,18 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from usvs_ext.core.ahead import ahead
 from usvs_ext.core.errors import InputError
-from usvs_ext.core.model_info import UNKNOWN, ClassInfo
+from usvs_ext.core.model_info import ClassInfo
 from usvs_ext.core.progress import OnStep
 from usvs_ext.data.dataset import Dataset
 from usvs_ext.data.samples import Labelled, Sample
@@ -27,6 +29,7 @@ from usvs_ext.media.sheets import thumbnail, tint, write_sheet
 WORST_SHOWN = 8
 
 Report = dict[str, Any]
+Masks = Mapping[Stage, UInt8Array]
 Draw = Callable[[Path], None]
 """Writes a report's pictures into a folder."""
 
@@ -48,27 +51,26 @@ def against_masks(
     dataset: Dataset, split: str, samples: Sequence[Sample], predictor: Predictor, on_step: OnStep
 ) -> tuple[Report, Draw]:
     matching = match_classes(dataset.labels.classes, predictor.classes)
-    facts = dataset.require_whole(
-        samples, lambda s: (s.by_model, matching.truth(s.mask).min() != UNKNOWN)
-    )
-    if not any(is_labelled for _, is_labelled in facts):
-        raise InputError(f"the `{split}` frames have no labelled pixels")
-
     scores: dict[Stage, Scores] = defaultdict(lambda: Scores(matching.classes))
     worst: list[_Scored] = []
-    for done, sample in enumerate(samples, 1):
-        labelled = sample.read(dataset.labels)
+    by_model, has_labels = 0, False
+    for done, (sample, labelled, masks) in enumerate(_predicted(dataset, samples, predictor), 1):
         truth = Truth(matching.truth(labelled.mask), matching.classes, _panoptic(sample, labelled))
-        for stage, own in predictor.masks(sample.name, labelled.picture).items():
-            mask = matching.prediction(own)
-            badness = scores[stage].add(truth, mask)
+        by_model, has_labels = by_model + labelled.by_model, has_labels or not truth.ignored.all()
+        for stages, own in _distinct(masks):
+            mask, of_frame = matching.prediction(own), Scores(matching.classes)
+            badness = of_frame.add(truth, mask)
+            for stage in stages:
+                scores[stage].include(of_frame)
         shown = Labelled(labelled.picture, truth.mask)
         _keep_if_worst(worst, _Scored(badness, -done, sample.name, shown, mask))  # the last stage's
         on_step(done / len(samples), f"{done}/{len(samples)} frames")
+    if not has_labels:
+        raise InputError(f"the `{split}` frames have no labelled pixels")
 
     worst.sort(reverse=True)
     report = {
-        "model_labelled_frames": sum(by_model for by_model, _ in facts),
+        "model_labelled_frames": by_model,
         "joined": matching.joined,
         **_by_stage({stage: own.to_dict() for stage, own in scores.items()}),
         "worst": [
@@ -95,14 +97,15 @@ def against_masks(
 def against_boxes(
     dataset: Dataset, samples: Sequence[Sample], predictor: Predictor, on_step: OnStep
 ) -> tuple[Report, Draw]:
-    dataset.require_whole(samples, lambda sample: None)
     scores: dict[Stage, BoxScores] = defaultdict(lambda: BoxScores(predictor.classes))
     worst: list[_Scored] = []
-    for done, sample in enumerate(samples, 1):
-        labelled = sample.read(dataset.labels)
+    for done, (sample, labelled, masks) in enumerate(_predicted(dataset, samples, predictor), 1):
         assert labelled.boxes is not None
-        for stage, mask in predictor.masks(sample.name, labelled.picture).items():
-            missed = scores[stage].add(labelled.boxes, mask)
+        for stages, mask in _distinct(masks):
+            of_frame = BoxScores(predictor.classes)
+            missed = of_frame.add(labelled.boxes, mask)
+            for stage in stages:
+                scores[stage].counts.update(of_frame.counts)
         _keep_if_worst(worst, _Scored((missed,), -done, sample.name, labelled, mask))
         on_step(done / len(samples), f"{done}/{len(samples)} frames")
 
@@ -117,15 +120,38 @@ def by_protocol(
     protocol: Protocol, cases: Iterable[Case], total: int, predictor: Predictor, on_step: OnStep
 ) -> Report:
     counts: dict[Stage, Counts] = defaultdict(Counter)
-    for done, case in enumerate(cases, 1):
-        last = None
-        for stage, mask in predictor.masks(case.name, case.picture()).items():
-            if last is None or not np.array_equal(mask, last):  # as recolouring is often off
-                last, own = mask, case.count(by_role(mask, predictor.classes))
-            counts[stage].update(own)
+    predicted = ahead((case, predictor.masks(case.name, case.picture())) for case in cases)
+    for done, (case, masks) in enumerate(predicted, 1):
+        for stages, mask in _distinct(masks):
+            of_frame = case.count(by_role(mask, predictor.classes))
+            for stage in stages:
+                counts[stage].update(of_frame)
         on_step(done / total, f"{done}/{total} frames")
     summaries = {stage: protocol.summary(own) for stage, own in counts.items()}
     return {"protocol": protocol.NAME, **_by_stage(summaries)}
+
+
+def _predicted(
+    dataset: Dataset, samples: Sequence[Sample], predictor: Predictor
+) -> Iterator[tuple[Sample, Labelled, Masks]]:
+    """Reading, predicting and the caller's scoring overlap. One bad file has them all listed."""
+
+    def read() -> Generator[tuple[Sample, Labelled], None, None]:
+        for sample in samples:
+            try:
+                yield sample, sample.read(dataset.labels)
+            except InputError:
+                dataset.require_whole(samples, lambda labelled: None)
+                raise
+
+    return ahead((s, own, predictor.masks(s.name, own.picture)) for s, own in ahead(read()))
+
+
+def _distinct(masks: Masks) -> Iterator[tuple[list[Stage], UInt8Array]]:
+    """Stages in a row that have one mask, as they do with no recolouring, are scored once."""
+    for _, run in groupby(masks, lambda stage: id(masks[stage])):
+        stages = list(run)
+        yield stages, masks[stages[0]]
 
 
 def _by_stage(scores: Mapping[Stage, Mapping[str, Any]]) -> Report:

@@ -57,6 +57,12 @@ class Scores:
         wrong = 1 - int(np.count_nonzero(right | truth.ignored)) / right.size
         return counts["small"] - counts["found"], wrong
 
+    def include(self, other: "Scores") -> None:
+        """Add the counts of other frames."""
+        self.confusion.counts += other.confusion.counts
+        self.counts.update(other.counts)
+        self._lars.update(other._lars)
+
     def to_dict(self) -> dict[str, Any]:
         """Percentages, with None for what can't be scored, such as a class that is absent."""
         confusion, counts = self.confusion, self.counts

@@ -1,11 +1,14 @@
 """Masks in the forms that the official evaluators of LaRS and MODS take."""
 
 from collections import Counter
+from contextlib import closing
 from functools import partial
+from pathlib import Path
 
+import cv2
 import numpy as np
-from PIL import Image
 
+from usvs_ext.core.ahead import ahead
 from usvs_ext.core.errors import InputError, refuse
 from usvs_ext.core.files import (
     PathLike,
@@ -19,7 +22,7 @@ from usvs_ext.core.progress import OnStep, stay_quiet
 from usvs_ext.evaluation.predictors import LARS_COLORS, by_role
 from usvs_ext.evaluation.protocols import mods
 from usvs_ext.inference.segmenter import Segmenter
-from usvs_ext.media.pictures import PICTURE_SUFFIXES, read_picture
+from usvs_ext.media.pictures import PICTURE_SUFFIXES, UInt8Array, read_picture
 
 
 def write_submission(
@@ -50,12 +53,18 @@ def write_submission(
             raise InputError(f"{count} pictures would share the mask {name}.png")
 
     segmenter, unusable = segmenter or Segmenter(), 0
-    with atomic_fill(out) as top:
-        for done, (name, picture) in enumerate(frames, 1):
-            result, path = segmenter(picture()), top / f"{name}.png"
+    results = ahead((name, segmenter(picture())) for name, picture in frames)
+    with atomic_fill(out) as top, closing(results):
+        for done, (name, result) in enumerate(results, 1):
             unusable += result.status != "ok"
-            path.parent.mkdir(exist_ok=True)
-            mask = Image.fromarray(colors[by_role(result.mask, result.classes)])
-            mask.save(path, compress_level=1)
+            _write_in_colour(top / f"{name}.png", by_role(result.mask, result.classes), colors)
             on_step(done / len(frames), f"{done}/{len(frames)} frames")
     return len(frames), unusable
+
+
+def _write_in_colour(path: Path, mask: UInt8Array, colors: UInt8Array) -> None:
+    """With OpenCV, whose colour PNGs take half the time of Pillow's."""
+    table = np.zeros((256, 1, 3), np.uint8)
+    table[: len(colors), 0] = colors[:, ::-1]
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(cv2.imencode(".png", cv2.applyColorMap(mask, table))[1].tobytes())

@@ -1,6 +1,7 @@
 """Class masks on disk: one id a pixel, saved with a palette so that viewers show colours."""
 
 import json
+import zlib
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -48,7 +49,7 @@ def write_mask(path: Path, mask: UInt8Array, classes: Sequence[ClassInfo], by_mo
     picture.putpalette(palette(classes).tobytes())
     about = {"format_version": 1, "classes": list(map(asdict, classes)), "model_labelled": by_model}
     notes.add_text("usvs", json.dumps(about))
-    picture.save(path, format="PNG", compress_level=1, pnginfo=notes)
+    picture.save(path, format="PNG", compress_level=1, compress_type=zlib.Z_RLE, pnginfo=notes)
 
 
 def mask_notes(mask: Image.Image) -> tuple[tuple[ClassInfo, ...], bool]:

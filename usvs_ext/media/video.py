@@ -8,6 +8,7 @@ from itertools import groupby, pairwise
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 
 from usvs_ext.core.errors import InputError
@@ -160,13 +161,14 @@ class VideoWriter:
         if self._open is None:
             options = IN_FRAGMENTS if self.path.suffix == ".mp4" else {}
             container = av.open(self.path.resolve(), "w", options=options)
-            stream = container.add_stream("libx264", options={"preset": "veryfast", "bf": "0"})
+            stream = container.add_stream("libx264", options={"preset": "superfast", "bf": "0"})
             codec = stream.codec_context
             codec.height, codec.width = pixels.shape[:2]
             codec.pix_fmt, codec.time_base = "yuv420p", TICK
             self._open = container, stream
         container, stream = self._open
-        frame = av.VideoFrame.from_ndarray(pixels, format="rgb24")
+        planes = cv2.cvtColor(pixels, cv2.COLOR_RGB2YUV_I420)  # several times as fast as FFmpeg's
+        frame = av.VideoFrame.from_ndarray(np.asarray(planes, np.uint8), format="yuv420p")
         self._last_tick = max(self._last_tick + 1, round(time / TICK))
         frame.pts, frame.time_base = self._last_tick, TICK
         container.mux(stream.encode(frame))

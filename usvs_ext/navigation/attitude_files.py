@@ -23,6 +23,8 @@ COLUMNS = {
 """The names that each may have, and what brings it to seconds or to a ``Tilt``'s degrees."""
 ARDUPILOT = {"timeus": "time_us", "pitch": "pitch_up", "yaw": "heading"}
 """What the columns of its logs mean, which are known by the first."""
+V1_FRAMING, V2_FRAMING, SIGNATURE = 8, 12, 13
+"""The bytes round a MAVLink message's payload."""
 
 Samples = Iterator[tuple[float, Tilt]]
 
@@ -53,9 +55,15 @@ def _read_tlog(path: Path) -> Samples:
         marker, length, flags = data[start : start + 3]
         if marker not in (mavlink.PROTOCOL_MARKER_V1, mavlink.PROTOCOL_MARKER_V2):
             raise InputError(f"{path} is not a MAVLink telemetry log, or is damaged at byte {at}")
-        is_signed = flags & mavlink.MAVLINK_IFLAG_SIGNED
-        framing = 8 if marker == mavlink.PROTOCOL_MARKER_V1 else 25 if is_signed else 12
-        time, at = int.from_bytes(data[at:start], "big") / 1e6, start + length + framing
+        if marker == mavlink.PROTOCOL_MARKER_V1:
+            framing, kind = V1_FRAMING, data[start + 5 : start + 6]
+        else:
+            framing = V2_FRAMING + SIGNATURE * (flags & mavlink.MAVLINK_IFLAG_SIGNED)
+            kind = data[start + 7 : start + 10]
+        stamp, at = data[at:start], start + length + framing
+        if int.from_bytes(kind, "little") != mavlink.MAVLINK_MSG_ID_ATTITUDE:
+            continue  # parsing the rest would take most of the time
+        time = int.from_bytes(stamp, "big") / 1e6
         for message in codec.parse_buffer(data[start:at]) or ():
             is_autopilots = message.get_srcComponent() == mavlink.MAV_COMP_ID_AUTOPILOT1
             if message.get_type() == "ATTITUDE" and is_autopilots:

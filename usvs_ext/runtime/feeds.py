@@ -3,10 +3,10 @@
 import math
 import time
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
+from usvs_ext.core.ahead import ahead
 from usvs_ext.core.errors import InputError
 from usvs_ext.core.files import PathLike
 from usvs_ext.core.frame import STALE_SECONDS, Frame, Gap, Tilt
@@ -23,13 +23,8 @@ MOST_LAG_SECONDS = STALE_SECONDS / 2
 
 def from_files(found: Sequence[Source]) -> Feed:
     """Every frame in turn. The next is decoded while the caller works on this one."""
-    reads = _read(found)
-    with closing(reads), ThreadPoolExecutor(1) as reader:
-        ahead = reader.submit(next, reads, None)
-        while news := ahead.result():
-            ahead = reader.submit(next, reads, None)
-            if not news[0].abandoned:
-                yield news
+    with closing(ahead(_read(found))) as reads:
+        yield from (news for news in reads if not news[0].abandoned)
 
 
 def _read(found: Sequence[Source]) -> Feed:

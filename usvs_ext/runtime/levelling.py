@@ -11,7 +11,8 @@ from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.media.sources import find_sources
 from usvs_ext.navigation.horizon import Horizon
 from usvs_ext.runtime.feeds import from_files
-from usvs_ext.runtime.loop import follow
+from usvs_ext.runtime.loop import segmented
+from usvs_ext.runtime.update import Update
 
 LEAST_SHARE = 0.2
 """Of the frames with water. If fewer show a horizon, they may be mistakes."""
@@ -40,11 +41,11 @@ def estimate_attitude(clip: PathLike, segmenter: Segmenter, on_step: OnStep = st
     found, _ = find_sources([clip])
     total = sum(source.count_frames() for source in found)
     horizons, problem = list[Horizon](), f"{clip} shows no water"
-    for done, update in enumerate(follow(from_files(found), segmenter), 1):
-        if update.result and update.result.horizon:
-            horizons.append(update.result.horizon)
-        elif update.status == "error":
-            problem = str(update.problem)
+    for done, item in enumerate(segmented(from_files(found), segmenter), 1):
+        if isinstance(item, Update):
+            problem = str(item.problem)
+        elif horizon := item[2].horizon:
+            horizons.append(horizon)
         on_step(min(1, done / total), f"{done}/{total} frames")
     if not horizons:
         raise InputError(problem)

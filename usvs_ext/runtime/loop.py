@@ -4,20 +4,50 @@ import math
 from collections.abc import Generator
 from contextlib import closing
 
+from usvs_ext.core.ahead import ahead
 from usvs_ext.core.errors import InputError
 from usvs_ext.core.frame import Frame, Gap
 from usvs_ext.inference.result import Result
 from usvs_ext.inference.segmenter import Segmenter
 from usvs_ext.navigation.tracking.tracker import Tracker
 from usvs_ext.runtime.feeds import Feed
-from usvs_ext.runtime.update import Update
+from usvs_ext.runtime.update import Origin, Update
 
 NO_ATTITUDE = "the camera's attitude is unknown or too steep"
 
+Segmented = Generator[Update | tuple[Origin, Frame, Result], None, None]
 
-def follow(feed: Feed, segmenter: Segmenter) -> Generator[Update, None, None]:
-    """An update for each of the feed's frames and gaps."""
-    has_worked, tracker, tracked_origin = False, None, None
+
+def follow(
+    feed: Feed, segmenter: Segmenter, overlap: bool = False
+) -> Generator[Update, None, None]:
+    """An update for each of the feed's frames and gaps.
+
+    With ``overlap``, the network takes the next frame meanwhile. That would delay a live one.
+    """
+    tracker, tracked_origin = None, None
+    results = segmented(feed, segmenter)
+    with closing(ahead(results) if overlap else results) as results:
+        for item in results:
+            if isinstance(item, Update):
+                yield item
+                continue
+            origin, frame, result = item
+            if frame.time is not None:
+                if not tracker or origin is not tracked_origin or tracker.size != result.mask.shape:
+                    tracker, tracked_origin = Tracker(result.mask.shape), origin
+                result = _tracked(result, frame, tracker)
+            result.work_out()
+            status, problem = result.status, result.problem
+            update = Update(
+                origin, status, problem, frame.time, frame.index, result, None, frame.taken
+            )
+            yield update.as_of_now()
+
+
+def segmented(feed: Feed, segmenter: Segmenter) -> Segmented:
+    """Each frame with its bare result, and an update wherever there is none."""
+    has_worked = False
     with closing(feed):
         for origin, news in feed:
             if isinstance(news, Gap):
@@ -33,16 +63,7 @@ def follow(feed: Feed, segmenter: Segmenter) -> Generator[Update, None, None]:
                 if not has_worked:
                     raise
                 result = Result.unusable(news.pixels(), segmenter.info.classes, str(error), None)
-            if news.time is not None:
-                if not tracker or origin is not tracked_origin or tracker.size != result.mask.shape:
-                    tracker, tracked_origin = Tracker(result.mask.shape), origin
-                result = _tracked(result, news, tracker)
-            result.work_out()
-            status, problem = result.status, result.problem
-            update = Update(
-                origin, status, problem, news.time, news.index, result, None, news.taken
-            )
-            yield update.as_of_now()
+            yield origin, news, result
 
 
 def _tracked(result: Result, frame: Frame, tracker: Tracker) -> Result:

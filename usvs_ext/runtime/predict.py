@@ -187,7 +187,8 @@ def predict(
                     feed, lambda frame: pilot.tilt_at(frame, attitude_offset)
                 )
         stack.enter_context(suppress(*[KeyboardInterrupt] * live))  # a live run's usual end
-        deliver(follow(feed, segmenter), lambda: listeners + destination.sinks(live), on_update)
+        updates = follow(feed, segmenter, overlap=not live)
+        deliver(updates, lambda: listeners + destination.sinks(live), on_update)
     summary.problems += (
         ["no frame came from the camera"] if is_camera and not summary.frames else missing
     )
