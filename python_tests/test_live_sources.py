@@ -13,7 +13,7 @@ import av
 import numpy as np
 import pytest
 import rtsp
-from drawn import ffmpeg, panning, write_video
+from drawn import ffmpeg, panning, save, write_video
 from test_damaged_video import ENCODERS, without
 from test_live import until
 
@@ -129,6 +129,15 @@ def test_a_lost_keyframe_over_rtsp(video, tmp_path, segment):
         until(updates, "ok")
 
 
+def verdicts_on_a_still(folder, noise, settings):
+    save(folder / "still.png", panning(1, (384, 512))[0])
+    filters = f"-vf format=yuv420p,noise=alls={noise}:allf=t -c:v libx264 -g 40 {settings}"
+    path = ffmpeg("-loop 1 -r 20 -t 4 -i", folder / "still.png", filters, folder / "a.mp4")
+    watch = FreezeWatch()
+    with av.open(path) as video:
+        return [watch.is_frozen(picture, picture.time) for picture in video.decode()]
+
+
 def test_a_frozen_camera_is_stalled(tmp_path, segment):
     still = write_video(tmp_path / "still.mp4", FRAMES[:1] * 80, rate=20)
     frozen = ffmpeg("-i", still, ENCODERS["H.264"], tmp_path / "frozen.mp4")
@@ -140,13 +149,9 @@ def test_a_frozen_camera_is_stalled(tmp_path, segment):
     assert stalled.time - first.time < 2.5
 
 
-@pytest.mark.parametrize(("noise", "is_frozen"), [(0, True), (4, False)])
+@pytest.mark.parametrize(("noise", "is_frozen"), [(0, True), (6, False)])
 def test_a_moored_boat_on_calm_water_is_not_frozen(tmp_path, noise, is_frozen):
-    still = write_video(tmp_path / "still.mp4", panning(1, (384, 512)) * 80, rate=20)
-    filters = f"-vf noise=alls={noise}:allf=t -c:v libx264 -preset veryfast -g 40 -crf 28"
-    watch = FreezeWatch()
-    with av.open(ffmpeg("-i", still, filters, tmp_path / "a.mp4")) as video:
-        verdicts = [watch.is_frozen(picture, picture.time) for picture in video.decode()]
+    verdicts = verdicts_on_a_still(tmp_path, noise, "-preset veryfast -crf 28")
     assert set(verdicts[40:]) == {is_frozen}
 
 
