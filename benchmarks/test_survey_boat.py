@@ -36,12 +36,12 @@ def hull_at(size):
 
 @cache
 def frames_at(size):
-    """Buoys drift by, behind a bow that stays put."""
+    """Buoys go by and bob, behind a bow that stays put."""
     picture, (height, width) = scene(size)[0].copy(), SIZES[size]
     for x, y in np.random.default_rng(0).uniform((0, 0.55), (1, 0.8), (BUOYS, 2)):
         cv2.circle(picture, (round(x * width), round(y * height)), height // 90, (230, 70, 20), -1)
     is_hull = hull_at(size)[..., None] > 0
-    moved = (np.roll(picture, i * width // 300, 1) for i in range(FRAMES))
+    moved = (np.roll(picture, (i % 5 * height // 200, i * width // 100), (0, 1)) for i in range(FRAMES))
     return [np.where(is_hull, np.uint8(235), frame) for frame in moved]
 
 

@@ -139,8 +139,9 @@ def verdicts_on_a_still(folder, noise, settings):
 
 
 def test_a_frozen_camera_is_stalled(tmp_path, segment):
-    still = write_video(tmp_path / "still.mp4", FRAMES[:1] * 80, rate=20)
-    frozen = ffmpeg("-i", still, ENCODERS["H.264"], tmp_path / "frozen.mp4")
+    save(tmp_path / "still.png", FRAMES[0])
+    still = "-loop 1 -r 20 -t 4 -i", tmp_path / "still.png", "-pix_fmt yuv420p"
+    frozen = ffmpeg(*still, ENCODERS["H.264"], tmp_path / "frozen.mp4")
     with watching(frozen, tmp_path, segment) as updates:
         first = until(updates, "ok")[-1]
         while "not changed" not in str((stalled := until(updates, "stalled")[-1]).problem):
@@ -153,6 +154,17 @@ def test_a_frozen_camera_is_stalled(tmp_path, segment):
 def test_a_moored_boat_on_calm_water_is_not_frozen(tmp_path, noise, is_frozen):
     verdicts = verdicts_on_a_still(tmp_path, noise, "-preset veryfast -crf 28")
     assert set(verdicts[40:]) == {is_frozen}
+
+
+def test_a_still_picture_is_frozen_though_a_quick_encoder_never_settles(tmp_path):
+    assert all(verdicts_on_a_still(tmp_path, 0, "-preset ultrafast -tune zerolatency")[40:])
+
+
+def test_a_frozen_camera_thaws_with_its_first_real_change():
+    watch, rows = FreezeWatch(), FRAMES[0][..., 1] // 2
+    pictures = [rows] * 3 + [rows + 1, rows + 9, rows + 10]
+    verdicts = [watch.repeats(picture, 0.6 * i) for i, picture in enumerate(pictures)]
+    assert verdicts == [False, False, True, True, False, False]
 
 
 @pytest.mark.parametrize("name", ["IP:127.0.0.1", "DNS:camera.invalid"])
