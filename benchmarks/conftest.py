@@ -47,7 +47,7 @@ def on_gpu(device):
         pytest.skip("a goal for the GPU")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def segment():
     from usvs_ext import Segmenter
 

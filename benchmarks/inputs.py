@@ -1,12 +1,13 @@
 """Pictures and sets at sizes that nothing was tuned to, and the least work that they take."""
 
-from functools import cache
+from functools import cache, partial
 
 import av
 import cv2
 import drawn
 import numpy as np
 
+from usvs_ext import Segmenter
 from usvs_ext.data.scenes import draw_scene
 from usvs_ext.inference.stages import prepare
 
@@ -31,27 +32,31 @@ def write_set(folder, size):
     return folder
 
 
-def floor_of(folder, segment=None):
+def bare_network():
+    """On an engine of its own, as one that has met other work may be using fewer threads."""
+    segment = Segmenter()
+    return partial(segment.pipeline.engine.run, prepare(scene("odd")[0], segment.info))
+
+
+def floor_of(folder, with_network=True):
     """OpenCV decodes each file, and the bare network runs once for each picture."""
-    paths, image = sorted(folder.rglob("*.[jp][pn]g")), None
-    if segment:
-        image = prepare(scene("odd")[0], segment.info)
+    paths, network = sorted(folder.rglob("*.[jp][pn]g")), bare_network()
 
     def work():
         for path in paths:
             cv2.imread(path, cv2.IMREAD_UNCHANGED)
-            if segment and path.suffix == ".jpg":
-                segment.pipeline.engine.run(image)
+            if with_network and path.suffix == ".jpg":
+                network()
 
-    return {"floor: decoding and the network" if segment else "floor: decoding": work}
+    return {"floor: decoding and the network" if with_network else "floor: decoding": work}
 
 
-def floor_of_video(video, segment):
-    image = prepare(scene("odd")[0], segment.info)
+def floor_of_video(video):
+    network = bare_network()
 
     def work():
         with av.open(video) as container:
             for frame in container.decode(video=0):
-                frame.to_ndarray(format="rgb24"), segment.pipeline.engine.run(image)
+                frame.to_ndarray(format="rgb24"), network()
 
     return {"floor: decoding and the network": work}

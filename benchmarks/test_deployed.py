@@ -190,8 +190,9 @@ def test_video_1080p(race, tmp_path):
     wide, segment, runs = draw_scene(0, (1080, 2400)).picture, Segmenter(), itertools.count()
     frames = [np.ascontiguousarray(wide[:, x : x + 1920]) for x in range(0, 480, 12)]
     video = drawn.write_video(tmp_path / "a.mp4", frames, 30)
+    alone = Segmenter()  # as the other may be left with fewer threads
     race(
         lambda: predict(video, tmp_path / str(next(runs)), segment, overlays=False),
-        {"floor: Segmenter": lambda: [segment(frame).status for frame in frames]},
+        {"floor: Segmenter": lambda: [alone(frame).status for frame in frames]},
         0.7,
     )

@@ -41,7 +41,9 @@ def frames_at(size):
     for x, y in np.random.default_rng(0).uniform((0, 0.55), (1, 0.8), (BUOYS, 2)):
         cv2.circle(picture, (round(x * width), round(y * height)), height // 90, (230, 70, 20), -1)
     is_hull = hull_at(size)[..., None] > 0
-    moved = (np.roll(picture, (i % 5 * height // 200, i * width // 100), (0, 1)) for i in range(FRAMES))
+    moved = (
+        np.roll(picture, (i % 5 * height // 200, i * width // 100), (0, 1)) for i in range(FRAMES)
+    )
     return [np.where(is_hull, np.uint8(235), frame) for frame in moved]
 
 
@@ -52,7 +54,7 @@ def test_video_with_hull_scan_and_tracks(race, tmp_path, fresh, size, overlays):
     segmenter = Segmenter(camera=CAMERA, hull=hull_at(size))
     race(
         lambda: predict(video, fresh(), segmenter, masks=False, overlays=overlays),
-        floor_of_video(video, segmenter),
+        floor_of_video(video),
         0.5 - 0.2 * overlays,
     )
 
@@ -60,14 +62,14 @@ def test_video_with_hull_scan_and_tracks(race, tmp_path, fresh, size, overlays):
 def test_attitude_from_a_clip(race, tmp_path):
     video = drawn.write_video(tmp_path / "a.mp4", frames_at("1080p"), 30)
     segmenter = Segmenter(camera=CAMERA)
-    race(lambda: estimate_attitude(video, segmenter), floor_of_video(video, segmenter), 0.7)
+    race(lambda: estimate_attitude(video, segmenter), floor_of_video(video), 0.7)
 
 
 def test_hull_from_a_clip(race, tmp_path, fresh, segment):
     video = drawn.write_video(tmp_path / "a.mp4", frames_at("1080p"), 30)
     race(
         lambda: propose_hull(video, fresh() / "hull.png", segment),
-        floor_of_video(video, segment),
+        floor_of_video(video),
         0.5,
     )
 
@@ -84,7 +86,7 @@ def test_bag(race, tmp_path, fresh, segment):
             drawn.save(tmp_path / "pictures" / f"{i}.jpg", frame)
     race(
         lambda: predict(tmp_path / "bag", fresh(), segment, masks=False, overlays=False),
-        floor_of(tmp_path / "pictures", segment),
+        floor_of(tmp_path / "pictures"),
         0.5,
     )
 
@@ -120,7 +122,7 @@ def test_telemetry_log(race, tmp_path):
 
 def test_submission(race, tmp_path, fresh, segment):
     data = write_set(tmp_path / "set", "1080p")
-    race(lambda: write_submission(data, fresh(), segment), floor_of(data / "images", segment), 0.5)
+    race(lambda: write_submission(data, fresh(), segment), floor_of(data / "images"), 0.5)
 
 
 def test_evaluate_boxes(race, tmp_path, segment):
@@ -132,4 +134,4 @@ def test_evaluate_boxes(race, tmp_path, segment):
     coco = {"images": images, "annotations": boxes, "categories": [{"id": 1, "name": "buoy"}]}
     (tmp_path / "annotations").mkdir()
     (tmp_path / "annotations" / "instances_default.json").write_text(json.dumps(coco))
-    race(lambda: evaluate(tmp_path, segment), floor_of(tmp_path, segment), 0.5)
+    race(lambda: evaluate(tmp_path, segment), floor_of(tmp_path), 0.5)

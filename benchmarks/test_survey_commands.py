@@ -54,35 +54,33 @@ def test_record_with_scan(race, segment, size):
 @pytest.mark.parametrize("size", ["odd", "4K"])
 def test_predict_pictures(race, segment, tmp_path, fresh, size):
     folder = write_set(tmp_path / "set", size) / "images"
-    race(lambda: predict(folder, fresh(), segment), floor_of(folder, segment), 0.5)
+    race(lambda: predict(folder, fresh(), segment), floor_of(folder), 0.5)
 
 
 @pytest.mark.parametrize("overlays", [True, False], ids=["overlays", "masks"])
 def test_predict_video(race, segment, tmp_path, fresh, overlays):
     frames = [np.roll(scene("1080p")[0], 12 * i, 1) for i in range(30)]
     video = drawn.write_video(tmp_path / "a.mp4", frames, 30)
-    peers = floor_of_video(video, segment)
+    peers = floor_of_video(video)
     race(lambda: predict(video, fresh(), segment, overlays=overlays), peers, 0.5)
 
 
 @pytest.mark.parametrize("curve", [False, True], ids=["plain", "curve"])
 def test_evaluate(race, segment, tmp_path, curve):
     data = write_set(tmp_path, "1080p")
-    race(lambda: evaluate(data, segment, curve=curve), floor_of(data, segment), 0.5 - 0.3 * curve)
+    race(lambda: evaluate(data, segment, curve=curve), floor_of(data), 0.5 - 0.3 * curve)
 
 
 def test_check(race, tmp_path):
     data = write_set(tmp_path, "1080p")
-    race(lambda: check(data), floor_of(data), 0.5)
+    race(lambda: check(data), floor_of(data, with_network=False), 0.5)
 
 
 def test_convert(race, tmp_path, fresh):
     data = write_set(tmp_path / "set", "1080p")
-    race(lambda: convert(data, fresh()), floor_of(data), 0.5)
+    race(lambda: convert(data, fresh()), floor_of(data, with_network=False), 0.5)
 
 
 def test_prelabel(race, segment, tmp_path, fresh):
     folder = write_set(tmp_path / "set", "1080p") / "images"
-    race(
-        lambda: prelabel(shutil.copytree(folder, fresh()), segment), floor_of(folder, segment), 0.5
-    )
+    race(lambda: prelabel(shutil.copytree(folder, fresh()), segment), floor_of(folder), 0.5)

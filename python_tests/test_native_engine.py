@@ -220,14 +220,15 @@ def test_on_other_processors_the_engines_are_timed(monkeypatch, ours):
 
 
 def test_it_takes_fewer_threads_only_while_they_are_faster(monkeypatch):
-    monkeypatch.setattr(thread_counts, "RUNS_WITH_FEWER", 3)
+    monkeypatch.setattr(thread_counts, "LEAST_PAUSE", 2)
+    monkeypatch.setattr(thread_counts, "MOST_PAUSE", 4)
     now, used = [0], []
     count = thread_counts.ThreadCount(4, lambda: now[0])
-    for busy in "...x..xxxxxxx......":
+    for busy in "...x..xxxxxxxxxxxx.......":
 
         def work(threads, busy=busy):
             used.append(str(threads))
             now[0] += 2 if threads == 2 else 5 if busy == "x" else 1
 
         count.run(work)
-    assert "".join(used) == "2244444422244222444"
+    assert "".join(used) == "2244444422442222442222444"

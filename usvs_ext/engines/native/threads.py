@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 SLOW_RUNS = 2
 """After this many in a row that fewer threads would have beaten, it takes fewer."""
-RUNS_WITH_FEWER = 100
-"""Then it tries all of them again."""
+LEAST_PAUSE, MOST_PAUSE = 6, 100
+"""After so many runs it tries all of them again. The pause doubles while that keeps failing."""
 
 
 class ThreadCount:
@@ -18,7 +18,8 @@ class ThreadCount:
     def __init__(self, most: int, clock: Callable[[], float] = time.perf_counter) -> None:
         self.most, self.fewer, self._clock = most, max(1, most // 2), clock
         self._seconds_with_fewer = 0.0
-        self._slow_runs = 0
+        self._slow_runs = self._runs_with_all = 0
+        self._pause = LEAST_PAUSE
         self._left_with_fewer = 2  # one to warm up, and one for a time to compare with
 
     @property
@@ -36,5 +37,8 @@ class ThreadCount:
             self._seconds_with_fewer = min(seconds, self._seconds_with_fewer or seconds)
             return
         self._slow_runs = self._slow_runs + 1 if seconds > self._seconds_with_fewer else 0
+        self._runs_with_all += 1
         if self._slow_runs == SLOW_RUNS:
-            self._slow_runs, self._left_with_fewer = 0, RUNS_WITH_FEWER
+            has_failed_again = self._runs_with_all <= LEAST_PAUSE
+            self._pause = min(2 * self._pause, MOST_PAUSE) if has_failed_again else LEAST_PAUSE
+            self._slow_runs, self._runs_with_all, self._left_with_fewer = 0, 0, self._pause
