@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ from usvs_ext.training.checkpoint import read_run, restore
 from usvs_ext.training.loop import train
 from usvs_ext.training.runs import dataset_to_resume
 
-V1 = Path(__file__).parent / "stored" / "v1"
+V1, V2 = (Path(__file__).parent / "stored" / name for name in ("v1", "v2"))
 PICTURE = V1 / "set" / "val" / "images" / "c.png"
 REPORT = json.loads((V1 / "report.json").read_text())
 
@@ -51,6 +52,30 @@ def test_models(name, engine):
     assert (segment(PICTURE).mask == mask).mean() > 0.99
 
 
+@pytest.mark.parametrize(
+    ("name", "engine"),
+    [("model.safetensors", "torch"), *(("model.onnx", e) for e in ("native", "onnxruntime"))],
+)
+def test_models_of_format_2(name, engine):
+    segment = Segmenter(V2 / name, engine=engine, device="cpu")
+    info, picture = segment.info, np.array(Image.open(V2 / "set/val/images/0.png"))
+    assert (info.tells_blindness, info.data_classes) == (True, "not water,water")
+    assert (segment(picture).mask == np.array(Image.open(V2 / "mask.png"))).mean() > 0.99
+    assert "upside down" in segment(picture[::-1]).problem
+
+
+def test_a_boats_options_give_the_records_that_they_gave(usvs):
+    status, text, _ = usvs("predict", "--config", V2 / "boat.yaml")
+    stored = (V2 / "results.jsonl").read_text().splitlines()
+    new, old = (json.loads(lines[-1]) for lines in (text.splitlines(), stored))
+    assert (status, len(text.splitlines())) == (0, len(stored)) and new.keys() >= old.keys()
+    assert_holds(new["attitude"], old["attitude"])
+    assert new["scan"].keys() >= old["scan"].keys()
+    assert np.equal(new["scan"]["ended_by"], old["scan"]["ended_by"]).mean() > 0.95
+    assert new["tracks"][0].keys() >= old["tracks"][0].keys()
+    assert new["tracks"][0]["range"] == pytest.approx(old["tracks"][0]["range"], 0.05)
+
+
 def test_dataset_yaml():
     dataset = open_dataset(V1 / "set" / "dataset.yaml")
     roles = {c.name: c.role for c in dataset.labels.classes}
@@ -76,9 +101,10 @@ def test_results_and_reports(tmp_path):
     assert_holds(new, old | {"source": str(PICTURE)})
 
 
-def test_checkpoint(tmp_path):
+@pytest.mark.parametrize("version", [V1, V2], ids=["v1", "v2"])
+def test_checkpoint(tmp_path, version):
     path = tmp_path / "last.safetensors"
-    path.write_bytes(lzma.decompress((V1 / "last.safetensors.xz").read_bytes()))
+    path.write_bytes(lzma.decompress((version / "last.safetensors.xz").read_bytes()))
     run, stored = read_run(path), load_file(path)
     model = create_model(run.info.architecture, 3, **run.info.options)
     optimizer = torch.optim.AdamW(model.parameters())
@@ -89,8 +115,9 @@ def test_checkpoint(tmp_path):
     torch.testing.assert_close(restored, stored, rtol=0, atol=0)
 
     first = run.history[0]["miou"]
-    (tmp_path / "best.safetensors").write_bytes((V1 / "model.safetensors").read_bytes())
-    train(V1 / "set", tmp_path, resume=True, device="cpu")
+    for name in ("best.safetensors", "start.safetensors"):
+        shutil.copyfile(version / "model.safetensors", tmp_path / name)
+    train(version / "set", tmp_path, resume=True, device="cpu")
     history = read_run(path).history
     assert ([row["epoch"] for row in history], history[0]["miou"]) == ([1, 2], first)
 
