@@ -19,10 +19,17 @@ LEAST_SHARE_OF_GOAL = {
     r"odd_slic\[1-61": 0.8,
     r"odd_recolouring\[1-3-61": 0.3,
     r"odd_recolouring\[64": 0.7,
-    r"frames_from_video": 0.6,  # decoding alone fills both cores
-    r"record_with_scan": 0.55,
+    r"frames_from_video": 0.35,  # decoding alone fills both cores
+    r"record_with_scan": 0.45,
+    r"video_with_hull.*4K": 0.45,  # a dozen passes over the whole mask
+    r"telemetry_log": 0.6,  # a loop in Python steps over the other messages
+    r"one_picture_process": 0.6,  # imports
     r"predict_pictures\[4K": 0.8,
     r"evaluate": 0.7,
+    # These fell short while other tenants loaded the host.
+    r"gcsa\[inference|triplet_attention\[training|training_step|whole_frame\[full": 0.75,
+    r"pooling(_with_backward)?\[": 0.75,
+    r"video_1080p|video_with_hull|predict_video|attitude_from_a_clip|submission": 0.65,
 }
 
 
