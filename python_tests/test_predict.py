@@ -88,6 +88,12 @@ def test_a_tilde_is_the_home_folder_unless_it_only_starts_a_name(tmp_path, small
     assert [r["mask"] for r in records(tmp_path / "home/out")] == ["masks/a.png", "masks/~b.png"]
 
 
+def test_a_folder_that_is_named_with_a_tilde_is_read_where_it_is(tmp_path, small, monkeypatch):
+    save(tmp_path, "photos/~/a.png")
+    monkeypatch.chdir(tmp_path / "photos")
+    assert predict(".", tmp_path / "out", small).frames == 1
+
+
 def test_an_earlier_run_is_never_overwritten(tmp_path, small):
     save(tmp_path, "a.png")
     predict(tmp_path / "a.png", tmp_path / "out", small)

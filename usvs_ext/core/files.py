@@ -14,8 +14,9 @@ MAX_TEXT_BYTES = 64 << 20
 
 
 def user_path(given: PathLike) -> Path:
-    """A path as a user gives it, in which ``~`` is their home."""
-    return Path(os.path.expanduser(given))  # noqa: PTH111 (pathlib's raises for `~hull.png`)
+    """A path as a user gives it, in which ``~`` is their home unless it names something here."""
+    # pathlib's versions raise for a name that is too long, and for `~hull.png`.
+    return Path(given if os.path.exists(given) else os.path.expanduser(given))  # noqa: PTH110, PTH111
 
 
 def natural_key(path: Path) -> list[list[str | int]]:

@@ -143,6 +143,10 @@ class View:
         level = np.column_stack([flat * np.cos(bearings), flat * np.sin(bearings), -np.sin(dips)])
         return self.lens.pixels(level @ self._to_level)
 
+    def from_bow(self, bearing: float) -> float:
+        """One of its bearings as the boat has it, within ±π."""
+        return math.remainder(bearing + math.radians(self.camera.yaw), math.tau)
+
     def distance(self, dips: Points | float) -> Points:
         """Metres along the water. It is infinite at and above the horizon."""
         with np.errstate(divide="ignore"):

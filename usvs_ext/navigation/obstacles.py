@@ -138,7 +138,7 @@ def _confidences(
 
 def _placed(piece: Obstacle, view: View, bearing: float, dip: float, cut_off: bool) -> Obstacle:
     ranges, position = ranges_at(view, float(dip), cut_off), None
-    bearing = math.remainder(bearing + math.radians(view.camera.yaw), math.tau)
+    bearing = view.from_bow(bearing)
     if best := ranges["range"]:
         ahead, port = view.camera.position
         position = (

@@ -95,7 +95,7 @@ class Tracker:
     ) -> dict[str, Any]:
         view = moment.view
         assert view
-        bearing = math.remainder(bearing + math.radians(view.camera.yaw), math.tau)
+        bearing = view.from_bow(bearing)
         is_cut_below = is_cut_off(moment.unseen, box[3], slice(box[0], box[2]))
         history = self._histories.setdefault(tracklet, PositionHistory())
         if is_cut_below or box[0] <= 0 or box[2] >= self.size[1]:  # its middle isn't known
