@@ -93,6 +93,7 @@ def log_of(tmp_path, text, offset=0):
     [
         "time,pitch,roll\n100,2,-4\n100.4,4,0\n",
         "# bow IMU\nTime (µs),pitch,roll\n1e8,2,356\n100.4e6,4,0\n100.5e6,4",
+        "time,pitch,roll\n100,2,-4\n  \n100.4,4,0\n",
         "TimeUS,Roll,Pitch\n100000000,-4,-2\n100400000,0,-4\n",
         "\ufeffRoll (deg);Yaw;Pitch (deg);Time (s)\r\n-4,0;9;2;100\r\n0;9;4;100,4\r\n\r\n",
         f"time_ms\tpitch_up\troll_rad\n100000\t-2\t{math.radians(-4)}\n100200\t\t0\n100400\t-4\t0",

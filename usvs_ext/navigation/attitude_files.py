@@ -74,7 +74,7 @@ def _read_csv(path: Path) -> Samples:
     """An empty cell is NaN."""
     lines = read_text(path, MAX_BYTES).splitlines(keepends=True)
     is_torn = len(lines) > 3 and not lines[-1].endswith("\n")  # as after a power cut
-    lines = ["" if line.startswith("#") else line.strip("\r\n") for line in lines]
+    lines = ["" if line.startswith("#") or line.isspace() else line.strip("\r\n") for line in lines]
     delimiter = max(",;\t", key=next(filter(None, lines), "").count)
     if is_torn and lines[-1].count(delimiter) < lines[-2].count(delimiter):
         lines.pop()
