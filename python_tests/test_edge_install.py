@@ -32,6 +32,7 @@ def test_it_predicts_and_says_what_needs_torch(tmp_path):
     status, text = run("pip", "install", sdist)
     assert status == 0, text
     assert run("python", "-c", "import torch")[0] == 1
+    assert ".[torch]" in run("python", "-c", "import usvs_ext; usvs_ext.train")[1]
     assert run("python", "-c", "from usvs_ext import *; Segmenter")[0] == 0
     (package,) = tmp_path.glob("venv/lib/*/site-packages/usvs_ext")
     assert (package / "py.typed").exists() and (package / "_C.pyi").exists()

@@ -64,8 +64,9 @@ def test_models_of_format_2(name, engine):
     assert "upside down" in segment(picture[::-1]).problem
 
 
-def test_a_boats_options_give_the_records_that_they_gave(usvs):
-    status, text, _ = usvs("predict", "--config", V2 / "boat.yaml")
+def test_a_boats_options_give_the_records_that_they_gave(usvs, monkeypatch):
+    monkeypatch.setenv("HOME", str(V2))
+    status, text, _ = usvs("predict", "--config", "~/boat.yaml")
     stored = (V2 / "results.jsonl").read_text().splitlines()
     new, old = (json.loads(lines[-1]) for lines in (text.splitlines(), stored))
     assert (status, len(text.splitlines())) == (0, len(stored)) and new.keys() >= old.keys()

@@ -3,7 +3,7 @@
 import importlib.util
 from typing import TYPE_CHECKING, Any
 
-from usvs_ext.core.errors import InputError
+from usvs_ext.core.errors import EXTRAS, InputError, missing_library
 
 if TYPE_CHECKING:
     from usvs_ext.evaluation.evaluate import evaluate
@@ -52,4 +52,9 @@ def __getattr__(name: str) -> Any:
     if name not in _PLACES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     module, _, member = _PLACES[name].rpartition(".")
-    return getattr(importlib.import_module(f"usvs_ext.{module}"), member)
+    try:
+        return getattr(importlib.import_module(f"usvs_ext.{module}"), member)
+    except ModuleNotFoundError as error:
+        if error.name not in EXTRAS:
+            raise
+        raise ModuleNotFoundError(missing_library(error.name), name=error.name) from None

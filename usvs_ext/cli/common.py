@@ -29,7 +29,7 @@ Classes = Annotated[
     ),
 ]
 Out = Annotated[Path, typer.Option(help="A new or empty folder for the results.")]
-Topic = Annotated[str | None, typer.Option(help="Of a bag's images, if it has several.")]
+Topic = Annotated[str | None, typer.Option(help="A bag's image topic, if it has several.")]
 Model = Annotated[
     str | None,
     typer.Option(help="A .safetensors or .onnx file, bundled or full.", show_default="bundled"),

@@ -22,6 +22,7 @@ FILES_IF_THERE = ("model", "sources")
 def _take_defaults(context: typer.Context, path: Path | None) -> None:
     if path is None:
         return
+    path = user_path(path)
     try:
         fields = yaml.load(read_text(path, MAX_BYTES), PlainLoader) or {}
     except (yaml.YAMLError, RecursionError) as error:  # whose text may quote a password

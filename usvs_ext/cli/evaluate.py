@@ -28,7 +28,8 @@ def evaluate(
         Path | None, typer.Option(help="Score this folder of masks, not a model.")
     ] = None,
     split: Annotated[
-        str | None, typer.Option(help="train, val, test or all.", show_default="val")
+        str | None,
+        typer.Option(help="train, val, test or all.", show_default="frames not trained on"),
     ] = None,
     classes: Classes = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")] = False,
@@ -39,7 +40,7 @@ def evaluate(
         bool, typer.Option("--curve", help="Also score over a range of sensitivities.")
     ] = False,
 ) -> None:
-    """Score a model, or another tool's masks, on labelled pictures."""
+    """Score a model, or another tool's masks, on masks, boxes or a public benchmark."""
     from usvs_ext.evaluation.evaluate import evaluate
 
     if predictions and replace(settings, device="auto", engine="auto") != ModelSettings():

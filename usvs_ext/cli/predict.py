@@ -52,15 +52,18 @@ def predict(
     settings: ModelSettings,
     mount: CameraSettings,
     out: Annotated[
-        Path | None, typer.Option(help="A new or empty folder, or - for records on stdout.")
+        Path | None,
+        typer.Option(
+            help="A new or empty folder, or - for stdout. Only --view and --mavlink need none."
+        ),
     ] = None,
     config: Config = None,
     topic: Topic = None,
     masks: Annotated[
-        bool | None, typer.Option(help="Write palette PNGs.", show_default="unless live")
+        bool | None, typer.Option(help="Write palette PNGs.", show_default="on, unless live")
     ] = None,
     overlays: Annotated[
-        bool | None, typer.Option(help="Write tinted pictures.", show_default="unless live")
+        bool | None, typer.Option(help="Write tinted pictures.", show_default="on, unless live")
     ] = None,
     seconds: Annotated[float | None, typer.Option(help="End a live run after this long.")] = None,
     certificate: Annotated[
@@ -68,10 +71,12 @@ def predict(
     ] = None,
     hull: Hull = None,
     attitude: Annotated[
-        Path | None, for_navigation("The boat's: a CSV file, a tlog or a bag.")
+        Path | None, for_navigation("A log of the boat's pitch and roll: CSV, tlog or bag.")
     ] = None,
     attitude_offset: Annotated[float, for_navigation("The log's time at the first frame.")] = 0,
-    imu_topic: Annotated[str | None, for_navigation("Of that bag, if it has several.")] = None,
+    imu_topic: Annotated[
+        str | None, for_navigation("That bag's IMU topic, if it has several.")
+    ] = None,
     mavlink: Annotated[str | None, _on_a_boat("An autopilot, such as udpout:HOST:PORT.")] = None,
     view: Annotated[str | None, _on_a_boat("Serve the live page at PORT, or HOST:PORT.")] = None,
     append: Annotated[bool, _on_a_boat("Go on in the folder of an earlier live run.")] = False,
@@ -133,14 +138,16 @@ def attitude(
     camera = usvs_ext.Camera(1, fov=fov, calibration=calibration)  # any height gives these angles
     with progress_bar() as on_step:
         level = estimate_attitude(clip, settings.segmenter(hull=hull, camera=camera), on_step)
-    print(f"Of {level.frames} frames with water, {level.with_horizon} show a horizon.")
+    print(
+        f"A horizon shows in {level.with_horizon} of {counted(level.frames, 'frame')} with water."
+    )
     if level.rocking is None:
         print(
             f"The pitch is {level.least_pitch:.1f} or more, if there is no roll. A shore is not a "
             "horizon: add the angle at which its waterline lies below the camera."
         )
     else:
-        print(f"The boat rocks by {level.rocking:.1f} degrees about:")
+        print(f"The boat rocks by {level.rocking:.1f} degrees, which is the least --tolerance for:")
         print(f"--pitch {level.pitch:.1f} --roll {level.roll:.1f}")
 
 

@@ -23,7 +23,7 @@ from usvs_ext.training.recipe import CHOICES, RECIPES, named_recipe
 
 
 def _one_of(name: str) -> Any:
-    return typer.Option(help=", ".join(CHOICES[name]) + ".")
+    return typer.Option(help=", ".join(CHOICES[name]) + ".", show_default="the recipe's")
 
 
 def train(
@@ -51,17 +51,21 @@ def train(
     block: Annotated[
         list[str] | None,
         typer.Option(
-            help="Such as gcsa=off or mecs=cbam. The others are coordinate, cse and triplet."
+            help="NAME=HOW, as gcsa=off or mecs=cbam; repeatable. Also coordinate, cse and triplet."
         ),
     ] = None,
-    size: Annotated[str | None, typer.Option(help=SIZE_HELP)] = None,
+    size: Annotated[
+        str | None, typer.Option(help=SIZE_HELP, show_default="the starting model's")
+    ] = None,
     epochs: Annotated[
         int | None, typer.Option(help="Passes over the set.", show_default="by its size")
     ] = None,
     batch_size: Annotated[
         int | None, typer.Option(help="For all processes together.", show_default="8")
     ] = None,
-    learning_rate: Annotated[float | None, typer.Option(help="At its peak.")] = None,
+    learning_rate: Annotated[
+        float | None, typer.Option(help="At its peak.", show_default="0.0002 if guarded")
+    ] = None,
     grow: Annotated[
         float | None, typer.Option(help="The share of the epochs in which pictures are smaller.")
     ] = None,

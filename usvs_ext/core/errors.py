@@ -36,6 +36,7 @@ def missing_library(name: str) -> str:
     """Says how to get it."""
     if name in EXTRAS:
         remedy = f'run `pip install ".[{EXTRAS[name]}]"` in the source folder'
+        remedy += f", or install the wheel with [{EXTRAS[name]}] after its name"
     elif name in FROM_ROS:
         remedy = "source ROS 2's setup file, in a Python that can see its packages"
     else:

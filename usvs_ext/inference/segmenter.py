@@ -30,7 +30,7 @@ NO_HORIZON = (
 
 
 class Segmenter:
-    """Call it on a picture for a ``Result``.
+    """Finds water, sky and obstacles: ``Segmenter()("harbour.jpg")`` gives a ``Result``.
 
     ``size``, ``refine`` and ``sensitivity`` default to what the model file says.
 
@@ -105,7 +105,7 @@ class Segmenter:
     def revise(self, result: Result, *variants: dict[str, Any]) -> list[Result]:
         """What each change of ``refine``, ``strength``, ``n_segments`` or ``sensitivity`` gives.
 
-        The network does not run again.
+        Each variant is a dict, such as ``{"sensitivity": 1}``. The network does not run again.
         """
         if result.scores is None:
             return [result] * len(variants)

@@ -34,7 +34,7 @@ def axis_pool(x: Tensor, depths: Sequence[int]) -> tuple[Tensor, ...]:
 
     Raises:
         ValueError: If a shape or a setting is wrong.
-        TypeError: If a tensor's type or device is.
+        TypeError: If a tensor has the wrong type or device.
     """
     return reference.axis_pool(x, depths) if needs_twin(x) else _pool(x, depths)
 
@@ -54,7 +54,7 @@ def axis_gate(x: Tensor, of_c: Tensor, of_h: Tensor, of_w: Tensor, product: bool
 
     Raises:
         ValueError: If a shape or a setting is wrong.
-        TypeError: If a tensor's type or device is.
+        TypeError: If a tensor has the wrong type or device.
     """
     gate = reference.axis_gate if needs_twin(x) else _gate
     x, of_c, of_h, of_w = promote(x, of_c, of_h, of_w)

@@ -60,7 +60,7 @@ def conv7x7(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
     Raises:
         ValueError: If a shape or a setting is wrong.
-        TypeError: If a tensor's type or device is.
+        TypeError: If a tensor has the wrong type or device.
     """
     if x.dtype != torch.float32 or needs_twin(x) or torch.is_autocast_enabled("cpu"):
         return reference.conv7x7(x, weight, bias)

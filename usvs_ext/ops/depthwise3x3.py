@@ -29,7 +29,7 @@ def depthwise3x3(
 
     Raises:
         ValueError: If a shape or a setting is wrong.
-        TypeError: If a tensor's type or device is.
+        TypeError: If a tensor has the wrong type or device.
     """
     if needs_twin(x) or not suits_pixel_rows(x) or torch.is_autocast_enabled("cpu"):
         return reference.depthwise3x3(x, weight, bias, stride, dilation)

@@ -22,7 +22,7 @@ def depthwise_cross(x: Tensor, filters: Tensor) -> Tensor:
 
     Raises:
         ValueError: If a shape or a setting is wrong.
-        TypeError: If a tensor's type or device is.
+        TypeError: If a tensor has the wrong type or device.
     """
     x, filters = autocast(x, filters)
     if must_be_plain():

@@ -19,8 +19,8 @@ def mean_max_median_pool(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         Three (N, C, 1, 1) tensors, in that order.
 
     Raises:
-        ValueError: If a shape or a setting is wrong.
-        TypeError: If a tensor's type or device is.
+        ValueError: If its shape is wrong.
+        TypeError: If a tensor has the wrong type or device.
     """
     if must_be_plain():
         return reference.mean_max_median_pool(x)
@@ -28,7 +28,9 @@ def mean_max_median_pool(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def median_pool(x: Tensor) -> Tensor:
-    """Each plane's lower median.
+    """Each plane's median: of an even number of cells, the lower middle one.
+
+    Its gradient is shared evenly among the cells that equal it.
 
     Args:
         x: (N, C, H, W), of any float type and strides.
@@ -37,8 +39,8 @@ def median_pool(x: Tensor) -> Tensor:
         (N, C, 1, 1). A plane with a NaN gives NaN.
 
     Raises:
-        ValueError: If a shape or a setting is wrong.
-        TypeError: If a tensor's type or device is.
+        ValueError: If its shape is wrong.
+        TypeError: If a tensor has the wrong type or device.
     """
     return mean_max_median_pool(x)[2]
 

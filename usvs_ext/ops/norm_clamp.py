@@ -29,7 +29,7 @@ def norm_clamp(
 
     Raises:
         ValueError: If a shape or a setting is wrong.
-        TypeError: If a tensor's type or device is.
+        TypeError: If a tensor has the wrong type or device.
     """
     native_route = suits_pixel_rows(x) and not needs_twin(x)
     return (_norm if native_route else reference.norm_clamp)(x, weight, bias, eps, low, high)

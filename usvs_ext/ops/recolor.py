@@ -39,7 +39,7 @@ def recolor(
 
     Raises:
         ValueError: If a shape or a setting is wrong.
-        TypeError: If a tensor's type or device is.
+        TypeError: If a tensor has the wrong type or device.
     """
     if not (isinstance(scores, Tensor) and isinstance(superpixels, Tensor)):
         raise TypeError("scores and superpixels must be tensors: use torch.from_numpy")
@@ -61,7 +61,7 @@ def resize_argmax(scores: Tensor, size: Sequence[int]) -> Tensor:
 
     Raises:
         ValueError: If a shape or a setting is wrong.
-        TypeError: If a tensor's type or device is.
+        TypeError: If a tensor has the wrong type or device.
     """
     return _resize_argmax(scores.detach(), size)
 

@@ -20,7 +20,7 @@ def channel_shuffle(x: Tensor, groups: int) -> Tensor:
 
     Raises:
         ValueError: If a shape or a setting is wrong.
-        TypeError: If a tensor's type or device is.
+        TypeError: If a tensor has the wrong type or device.
     """
     if must_be_plain():
         return reference.channel_shuffle(x, groups)
@@ -40,7 +40,7 @@ def shuffle_gate(x: Tensor, logits: Tensor, groups: int = 1) -> Tensor:
 
     Raises:
         ValueError: If a shape or a setting is wrong.
-        TypeError: If a tensor's type or device is.
+        TypeError: If a tensor has the wrong type or device.
     """
     x, logits = promote(x, logits)
     if must_be_plain():

@@ -39,7 +39,7 @@ def shuffle_spatial_attention(
 
     Raises:
         ValueError: If a shape or a setting is wrong.
-        TypeError: If a tensor's type or device is.
+        TypeError: If a tensor has the wrong type or device.
     """
     x, *filters = autocast(x, weight1, bias1, weight2, bias2)
     _check(x, filters, groups)

@@ -27,7 +27,7 @@ def slic(
 
     Raises:
         ValueError: If a shape or a setting is wrong.
-        TypeError: If a tensor's type or device is.
+        TypeError: If a tensor has the wrong type or device.
     """
     return _slic(images.detach(), n_segments, compactness, max_num_iter)
 

@@ -54,14 +54,15 @@ def train(
     Args:
         data: The set's folder or YAML file.
         out: A new or empty folder for the run.
-        recipe: How to train.
+        recipe: How to train, such as ``Recipe(epochs=4)``.
         classes: The set's class names in the order of their values, or a file of them.
         device: ``"auto"``, ``"cpu"``, ``"cuda"`` or ``"cuda:N"``.
         resume: Whether to go on with the run in ``out``, by its own recipe.
         on_step: Is given the share of the work that is done, and a line of status.
 
     Returns:
-        The path of the model that did best in validation.
+        The path of the model that did best in validation. In a guarded run in which no epoch was
+        better and as safe, it has the starting weights.
 
     Raises:
         InputError: If a file or a setting can't be used. Bad files are listed before any step.
