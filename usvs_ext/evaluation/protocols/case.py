@@ -80,7 +80,7 @@ def reading(path: Path, benchmark: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except DAMAGE as error:
+    except (*DAMAGE, OSError) as error:
         raise InputError(f"{path} is not a whole {benchmark} file ({error!r})") from error
 
 
