@@ -11,8 +11,6 @@ from usvs_ext.core.model_info import UNKNOWN, ClassInfo, Role
 from usvs_ext.data.labels import named_classes
 from usvs_ext.media.pictures import UInt8Array
 
-Classes = Sequence[ClassInfo]
-
 
 @dataclass(frozen=True)
 class Matching:
@@ -33,7 +31,7 @@ class Matching:
         return np.asarray(cv2.LUT(mask, self.of_prediction), np.uint8)
 
 
-def match_classes(truth: Classes, predicted: Classes) -> Matching:
+def match_classes(truth: Sequence[ClassInfo], predicted: Sequence[ClassInfo]) -> Matching:
     """Match by name where the model knows all of a role's names, and else join that role's classes.
 
     Sky that only one side has counts as obstacle, as in a set of water and not water. The boat's
@@ -70,7 +68,9 @@ def match_classes(truth: Classes, predicted: Classes) -> Matching:
     )
 
 
-def _with_the_sets_roles(predicted: Classes, truth: Classes) -> Classes:
+def _with_the_sets_roles(
+    predicted: Sequence[ClassInfo], truth: Sequence[ClassInfo]
+) -> Sequence[ClassInfo]:
     """If both sides have the same names, those settle it, whatever the roles."""
     roles = {c.name: c.role for c in truth}
     if roles.keys() != {c.name for c in predicted}:
@@ -78,7 +78,7 @@ def _with_the_sets_roles(predicted: Classes, truth: Classes) -> Classes:
     return [replace(c, role=roles[c.name]) for c in predicted]
 
 
-def _listed(classes: Classes) -> str:
+def _listed(classes: Sequence[ClassInfo]) -> str:
     return ", ".join(f"{c.name} ({c.role})" for c in classes)
 
 
@@ -86,7 +86,9 @@ def _table(scored_ids: list[int]) -> UInt8Array:
     return np.array(scored_ids + [UNKNOWN] * (256 - len(scored_ids)), np.uint8)
 
 
-def _joined(classes: Classes, scored_name: Callable[[ClassInfo], str]) -> dict[str, list[str]]:
+def _joined(
+    classes: Sequence[ClassInfo], scored_name: Callable[[ClassInfo], str]
+) -> dict[str, list[str]]:
     members = dict[str, list[str]]()
     for c in classes:
         members.setdefault(scored_name(c), []).append(c.name)

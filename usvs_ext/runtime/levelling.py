@@ -44,7 +44,7 @@ def estimate_attitude(clip: PathLike, segmenter: Segmenter, on_step: OnStep = st
     for done, item in enumerate(segmented(from_files(found), segmenter), 1):
         if isinstance(item, Update):
             problem = str(item.problem)
-        elif horizon := item[2].horizon:
+        elif horizon := item.result.horizon:
             horizons.append(horizon)
         on_step(min(1, done / total), f"{done}/{total} frames")
     if not horizons:

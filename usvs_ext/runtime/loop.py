@@ -3,6 +3,7 @@
 import math
 from collections.abc import Generator
 from contextlib import closing
+from typing import NamedTuple
 
 from usvs_ext.core.ahead import ahead
 from usvs_ext.core.errors import InputError
@@ -15,7 +16,13 @@ from usvs_ext.runtime.update import Origin, Update
 
 NO_ATTITUDE = "the camera's attitude is unknown or too steep"
 
-Segmented = Generator[Update | tuple[Origin, Frame, Result], None, None]
+
+class Segmented(NamedTuple):
+    """A frame with its bare result, which has no time or tracks yet."""
+
+    origin: Origin
+    frame: Frame
+    result: Result
 
 
 def follow(
@@ -45,7 +52,7 @@ def follow(
             yield update.as_of_now()
 
 
-def segmented(feed: Feed, segmenter: Segmenter) -> Segmented:
+def segmented(feed: Feed, segmenter: Segmenter) -> Generator[Segmented | Update, None, None]:
     """Each frame with its bare result, and an update wherever there is none."""
     has_worked = False
     with closing(feed):
@@ -63,7 +70,7 @@ def segmented(feed: Feed, segmenter: Segmenter) -> Segmented:
                 if not has_worked:
                     raise
                 result = Result.unusable(news.pixels(), segmenter.info.classes, str(error), None)
-            yield origin, news, result
+            yield Segmented(origin, news, result)
 
 
 def _tracked(result: Result, frame: Frame, tracker: Tracker) -> Result:
